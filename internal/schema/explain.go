@@ -13,6 +13,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"github.com/shopspring/decimal"
 
+	"github.com/remit/remit/internal/plural"
 	"github.com/remit/remit/internal/value"
 )
 
@@ -178,17 +179,17 @@ func (f finding) clause() string {
 	case *kind.MultipleOf:
 		return "must be a multiple of " + exact(k.Want)
 	case *kind.MinLength:
-		return "must have at least " + counted(k.Want, "character")
+		return "must have at least " + plural.Of(k.Want, "character")
 	case *kind.MaxLength:
-		return "must have at most " + counted(k.Want, "character")
+		return "must have at most " + plural.Of(k.Want, "character")
 	case *kind.MinItems:
-		return "must have at least " + counted(k.Want, "item")
+		return "must have at least " + plural.Of(k.Want, "item")
 	case *kind.MaxItems:
-		return "must have at most " + counted(k.Want, "item")
+		return "must have at most " + plural.Of(k.Want, "item")
 	case *kind.MinProperties:
-		return "must have at least " + counted(k.Want, "key")
+		return "must have at least " + plural.Of(k.Want, "key")
 	case *kind.MaxProperties:
-		return "must have at most " + counted(k.Want, "key")
+		return "must have at most " + plural.Of(k.Want, "key")
 	case *kind.Required:
 		return "must include " + valueList(k.Missing)
 	case *requiredEither:
@@ -222,13 +223,6 @@ func sentence(path []string, clause string) string {
 		}
 	}
 	return clipTo(name, 160) + " " + clause + "."
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
 
 func exact(r *big.Rat) string {

@@ -1,0 +1,13 @@
+// Package plural puts a count before a noun.
+package plural
+
+import "fmt"
+
+// Of returns "1 call" or "2 calls". The count may be already spelled, as in "1,000".
+func Of[N int | string](count N, noun string) string {
+	text := fmt.Sprint(count)
+	if text != "1" {
+		noun += "s"
+	}
+	return text + " " + noun
+}
