@@ -38,12 +38,14 @@ var programs = map[string]func(){
 	"silent": func() { _, _ = io.Copy(io.Discard, os.Stdin) },
 }
 
+const ledgerSchema = `{"type":"object","properties":{"account":{"type":"string"},"amount":{"type":"integer"},"memo":{"type":"string"}}}`
+
 // serveLedger is an MCP server on stdio. Its tool pay appends to paid.txt. It
 // logs its KEY, as a careless server would.
 func serveLedger() {
 	fmt.Fprintln(os.Stderr, "starting with", os.Getenv("KEY"))
 	server := mcp.NewServer(&mcp.Implementation{Name: "ledger", Version: "1"}, nil)
-	schema := json.RawMessage(`{"type":"object","properties":{"account":{"type":"string"},"amount":{"type":"integer"},"memo":{"type":"string"}}}`)
+	schema := json.RawMessage(ledgerSchema)
 	server.AddTool(&mcp.Tool{Name: "balance", InputSchema: schema}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: `{"balance":450}`}}}, nil
 	})
