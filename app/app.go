@@ -1,3 +1,4 @@
+// Package app assembles servers, store, gate and doors from a policy file.
 package app
 
 import (
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +26,22 @@ import (
 
 // connectPatience bounds Start's wait for servers. A slower one joins later.
 const connectPatience = 5 * time.Second
+
+// Options says where an App's parts are.
+type Options struct {
+	// Policy is the policy file.
+	Policy string
+	// Store is a SQLite file or a postgres:// URL. The default is remit.db
+	// beside the policy.
+	Store string
+	// Logger gets the logs, with credentials removed. The default is slog's.
+	Logger *slog.Logger
+	// Watcher, unless nil, is told of each call, across reloads too.
+	Watcher remit.Watcher
+}
+
+// LockFile returns the path of remit.lock, which is beside the policy.
+func (o Options) LockFile() string { return filepath.Join(filepath.Dir(o.Policy), "remit.lock") }
 
 // App is a gate with all that it needs. Close it when done.
 type App struct {
@@ -151,14 +169,19 @@ func (a *App) assemble(config remit.Config) (*App, error) {
 
 // Start checks the policy against the servers that answer soon, and then, until
 // Close, runs approved calls and follows the servers' tools.
-func (a *App) Start(ctx context.Context) error {
+func (a *App) Start(ctx context.Context) error { return a.start(ctx) }
+
+// start runs more work beside the gate's.
+func (a *App) start(ctx context.Context, more ...func(context.Context)) error {
 	soon, cancel := context.WithTimeout(ctx, connectPatience)
 	defer cancel()
 	if err := a.Gate.Connect(soon); err != nil && !errors.Is(err, soon.Err()) {
 		return err
 	}
 	ctx, a.stopWork = context.WithCancel(context.WithoutCancel(ctx))
-	a.work.Go(func() { a.Gate.Serve(ctx) })
+	for _, work := range append(more, a.Gate.Serve) {
+		a.work.Go(func() { work(ctx) })
+	}
 	return nil
 }
 

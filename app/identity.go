@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit/remit"
 	"github.com/remit/remit/auth"
 	"github.com/remit/remit/internal/secret"
 	"github.com/remit/remit/policy"
@@ -50,12 +51,24 @@ func readKey() (string, error) {
 	}
 }
 
+// Approver returns the person who holds an approver's token, Remit's own or a login's.
+func (a *App) Approver(ctx context.Context, token string) (remit.User, error) {
+	p, err := a.approverToken(ctx, token)
+	if err != nil {
+		return remit.User{}, err
+	}
+	if p.Role != auth.Approver {
+		return remit.User{}, fmt.Errorf("the token's role is %s, not approver", p.Role)
+	}
+	return remit.User{ID: p.User, Claims: p.Claims}, nil
+}
+
 // approverToken is Tokens.Authenticate that also takes an approver's token from
 // one of the policy's logins.
 func (a *App) approverToken(ctx context.Context, token string) (*auth.Principal, error) {
 	p := *a.Gate.Policy()
-	if len(p.Login) == 0 || auth.IsOwn(token) {
-		return a.Tokens.Authenticate(ctx, token)
+	if own, err := a.Tokens.Authenticate(ctx, token); len(p.Login) == 0 || !errors.Is(err, auth.ErrBadToken) {
+		return own, err
 	}
 	// An approver's shell need hold no client secret, unless introspection uses it.
 	p.Login = maps.Clone(p.Login)
@@ -68,6 +81,9 @@ func (a *App) approverToken(ctx context.Context, token string) (*auth.Principal,
 	logins, err := auth.NewLogins(&p, auth.Options{Logger: a.Logger})
 	if err != nil {
 		return nil, err
+	}
+	if !logins.Takes(token) {
+		return nil, auth.ErrBadToken
 	}
 	id, err := logins.Verify(ctx, token, nil)
 	if err != nil {

@@ -6,11 +6,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"sync"
 	"time"
 
+	"github.com/remit/remit/console"
 	"github.com/remit/remit/gateway"
+	"github.com/remit/remit/notify"
 )
 
 const (
@@ -46,6 +49,38 @@ func (a *App) openDoors(doors Doors) *front {
 		Throttle: &a.meters.value.throttle, Metrics: a.meters.value.Handler(a.Gate, &a.meters.value.throttle),
 	})
 	return &front{App: a, gateway: gw, handler: a.consoleAt(doors.URL, gw)}
+}
+
+// consoleAt serves the console's pages for the public URL, which may be empty,
+// and leaves every other path to rest.
+func (a *App) consoleAt(public string, rest http.Handler) http.Handler {
+	config := console.Config{Gate: a.Gate, Tokens: a.Tokens, Fallback: rest, Logger: a.Logger}
+	if public != "" {
+		for _, signIn := range a.Logins.SignIns(public + "/sign-in/callback") {
+			config.SignIns = append(config.SignIns, signIn)
+		}
+	}
+	base, err := url.Parse(public)
+	if err != nil || base.Path == "" {
+		return console.New(config)
+	}
+	// The proxy in front takes the URL's path off, but links and cookies need it.
+	config.Prefix, config.Fallback = base.Path, http.StripPrefix(base.Path, rest)
+	pages := console.New(config)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		whole := r.Clone(r.Context())
+		whole.URL.Path, whole.URL.RawPath = base.Path+r.URL.Path, base.Path+r.URL.EscapedPath()
+		pages.ServeHTTP(w, whole)
+	})
+}
+
+// startNotifying is Start, with the policy's notifications among its work.
+func (a *App) startNotifying(ctx context.Context, doors Doors) error {
+	notifier, err := notify.New(notify.Config{Gate: a.Gate, URL: doors.URL, Logger: a.Logger})
+	if err != nil {
+		return err
+	}
+	return a.start(ctx, notifier.Run)
 }
 
 // Serve calls Start, answers HTTP on listener until ctx ends, and then lets the
@@ -96,4 +131,30 @@ func (a *App) Serve(ctx context.Context, listener net.Listener, doors Doors) err
 		a.Logger.Warn("cutting off the calls that are still under way", "err", err)
 	}
 	return server.Close()
+}
+
+// untilStarted lets only the liveness probe through until started is closed, so
+// that a slow server does not get the process killed. The readiness probe is told
+// no, and other requests wait, since the policy may yet turn out to be wrong.
+func untilStarted(started <-chan struct{}, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-started:
+		default:
+			if r.URL.Path != "/healthz" {
+				select {
+				case <-started:
+				case <-r.Context().Done():
+					return
+				}
+			} else if r.URL.Query().Has("ready") {
+				w.Header().Set("Content-Type", "application/json")
+				w.Header().Set("Retry-After", "1")
+				w.WriteHeader(http.StatusServiceUnavailable)
+				_, _ = w.Write([]byte(`{"error":"starting"}` + "\n"))
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
 }

@@ -15,6 +15,8 @@ const maxCached = 16384
 type cache[K comparable, V any] struct {
 	mu      sync.RWMutex
 	entries map[K]cached[V]
+	// sweepAt is the size at which the entries that have expired are next removed.
+	sweepAt int
 }
 
 type cached[V any] struct {
@@ -38,11 +40,12 @@ func (c *cache[K, V]) put(key K, value V, until time.Time) {
 	if c.entries == nil {
 		c.entries = map[K]cached[V]{}
 	}
-	if len(c.entries) >= maxCached {
+	if len(c.entries) >= c.sweepAt {
 		now := time.Now()
 		maps.DeleteFunc(c.entries, func(_ K, entry cached[V]) bool { return !now.Before(entry.until) })
 		// Enough goes that the next sweep is many puts away.
 		maps.DeleteFunc(c.entries, func(K, cached[V]) bool { return len(c.entries) > maxCached*3/4 })
+		c.sweepAt = min(2*len(c.entries), maxCached)
 	}
 	c.entries[key] = cached[V]{value, until}
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -55,7 +56,10 @@ type Logins struct {
 	vault  *vault
 
 	verifying singleflight.Group
-	verified  cache[digest, *Identity]
+	// verified goes by a hash with a secret seed. SHA-256 of a token that lists
+	// many groups would cost more than all the rest of a call.
+	verified cache[uint64, *Identity]
+	seed     maphash.Seed
 }
 
 // login is a provider, with what the policy says of its tokens.
@@ -71,7 +75,7 @@ type login struct {
 // contacts no provider until a token needs checking.
 func NewLogins(p *policy.Policy, opts Options) (*Logins, error) {
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
-	l := &Logins{opts: opts, dir: p.Dir()}
+	l := &Logins{opts: opts, dir: p.Dir(), seed: maphash.MakeSeed()}
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(p.Login)) {
 		made, err := l.newLogin(name, p.Login[name])
@@ -194,7 +198,7 @@ func (l *Logins) Secrets() (secrets []string) {
 
 // Takes reports whether a token is for Verify, and not one of Remit's own.
 func (l *Logins) Takes(token string) bool {
-	return len(l.all()) > 0 && token != "" && !IsOwn(token)
+	return len(l.all()) > 0 && token != "" && !isOwn(token)
 }
 
 // Verify returns who holds a provider's access token, which must be meant for Remit
@@ -230,11 +234,12 @@ func (l *Logins) identify(ctx context.Context, token string) (*Identity, error) 
 	if len(token) > maxToken {
 		return nil, badToken("it is longer than %d KiB", maxToken>>10)
 	}
-	hash := sha256.Sum256([]byte(token))
-	if id, ok := l.verified.get(hash, time.Now()); ok {
+	hash := maphash.String(l.seed, token)
+	if id, ok := l.verified.get(hash, time.Now()); ok && id.token.Reveal() == token {
 		return id, nil
 	}
-	return share(ctx, &l.verifying, string(hash[:]), func(ctx context.Context) (*Identity, error) {
+	sum := sha256.Sum256([]byte(token))
+	return share(ctx, &l.verifying, string(sum[:]), func(ctx context.Context) (*Identity, error) {
 		id, err := l.verify(ctx, token)
 		if err == nil {
 			l.verified.put(hash, id, id.trusted)

@@ -17,14 +17,11 @@ import (
 // prefix lets people and secret scanners recognise a token.
 const prefix = "remit_"
 
-// IsOwn reports whether a token has the form of Remit's own, which never go to a provider.
-func IsOwn(token string) bool { return strings.HasPrefix(token, prefix) }
+// isOwn reports whether a token has the form of Remit's own, which never go to a provider.
+func isOwn(token string) bool { return strings.HasPrefix(token, prefix) }
 
 // cacheTime is how long a process trusts a token without asking the store again.
 const cacheTime = 500 * time.Millisecond
-
-// ErrNoToken is wrapped by the error for an id that names no token.
-var ErrNoToken = errors.New("there is no such token")
 
 // Token describes a token without giving it away.
 type Token struct {
@@ -110,7 +107,7 @@ func (p Principal) validate() error {
 
 // Authenticate implements Authenticator.
 func (t *Tokens) Authenticate(ctx context.Context, bearer string) (*Principal, error) {
-	if !IsOwn(bearer) {
+	if !isOwn(bearer) {
 		return nil, ErrBadToken
 	}
 	hash := sha256.Sum256([]byte(bearer))
@@ -161,7 +158,7 @@ func (t *Tokens) List(ctx context.Context) ([]Token, error) {
 // Revoke ends the token with that id, or that secret. It waits half a second,
 // so that no process accepts the token once it has returned.
 func (t *Tokens) Revoke(ctx context.Context, id string) error {
-	if IsOwn(id) {
+	if isOwn(id) {
 		id = idOf(sha256.Sum256([]byte(id)))
 	}
 	key := store.Key{Kind: tokenKind, ID: id}
@@ -171,7 +168,7 @@ func (t *Tokens) Revoke(ctx context.Context, id string) error {
 			return err
 		}
 		if rec == nil {
-			return ErrNoToken
+			return errors.New("there is no such token")
 		}
 		tx.Put(key, nil)
 		return nil

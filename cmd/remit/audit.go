@@ -1,13 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/remit/remit/app"
 	"github.com/remit/remit/internal/printable"
+	"github.com/remit/remit/internal/recorder"
 	"github.com/remit/remit/review"
 	"github.com/remit/remit/store"
 )
@@ -32,67 +32,6 @@ func filterFlags(cmd *cobra.Command, q *store.AuditQuery) {
 	flags.StringVar(&q.User, "user", "", "only the user with this `ID`")
 	flags.Var((*timeFlag)(&q.Since), "since", "only from this time on: "+timeForms)
 	flags.Var((*timeFlag)(&q.Until), "until", "only before this time")
-}
-
-func newAuditList(g *globals) *cobra.Command {
-	var limit uint
-	query := store.AuditQuery{Newest: true}
-	outcome := choiceFlag{choices: store.Outcomes()}
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "Show the latest entries, oldest first",
-		Example: "  remit audit list --outcome deny --since 24h",
-		Args:    cobra.NoArgs,
-		RunE: g.onStore(func(cmd *cobra.Command, s store.Store, _ []string) error {
-			query.Outcome = outcome.value
-			entries := []store.Entry{}
-			for entry, err := range s.Audit(cmd.Context(), query) {
-				if err != nil {
-					return err
-				}
-				if limit > 0 && uint(len(entries)) == limit {
-					defer cmd.PrintErrf("These are the latest %d entries; --limit 0 shows all.\n", limit)
-					break
-				}
-				entries = append(entries, entry)
-			}
-			slices.Reverse(entries)
-			if g.json {
-				return printJSON(cmd.OutOrStdout(), map[string]any{"records": entries})
-			}
-			t := newTable(cmd.OutOrStdout())
-			t.row("SEQ", "TIME", "RUN", "AGENT", "USER", "TOOL", "OUTCOME", "LINE", "DETAIL")
-			for _, e := range entries {
-				t.row(auditRow(e)...)
-			}
-			return t.flush()
-		}),
-	}
-	filterFlags(cmd, &query)
-	cmd.Flags().StringVar(&query.Tool, "tool", "", "only this `TOOL`")
-	cmd.Flags().Var(&outcome, "outcome", outcome.usage())
-	cmd.Flags().UintVar(&limit, "limit", 1000, "show at most `N` entries; 0 for all")
-	return g.reports(cmd)
-}
-
-func auditRow(e store.Entry) []string {
-	outcome, line, detail := e.Outcome, "", string(e.Args)
-	if e.Code != "" {
-		outcome += ":" + e.Code
-	}
-	if e.Observed != "" {
-		outcome += " (would " + e.Observed + ")"
-	}
-	if e.Approver != "" {
-		outcome += " by " + e.Approver
-	}
-	if e.Line > 0 {
-		line = strconv.Itoa(e.Line)
-	}
-	if detail != "" && e.Message != "" {
-		detail += "  " + e.Message
-	}
-	return []string{strconv.FormatInt(e.Seq, 10), timeText(e.Time), e.Run, e.Agent, e.User, e.Tool, outcome, line, cmp.Or(detail, e.Message)}
 }
 
 func newAuditVerify(g *globals) *cobra.Command {
@@ -175,7 +114,9 @@ and remit replay denies a call that needs facts. To record results and facts, us
 remit serve --record FILE.`,
 		Args: cobra.NoArgs,
 		RunE: g.offline(func(cmd *cobra.Command, a *app.App, _ []string) error {
-			return a.Export(cmd.Context(), query, func(run review.Recording) error { return printJSON(cmd.OutOrStdout(), run) })
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			err := recorder.Export(cmd.Context(), a.Gate, query, func(run review.Recording) error { return printJSON(out, run) })
+			return cmp.Or(err, out.Flush())
 		}),
 	}
 	filterFlags(cmd, &query)

@@ -8,10 +8,10 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,15 +41,6 @@ agents:
   payments: {tools: [balance, pay]}
   reports: {tools: [balance]}
 `
-
-// The store is filled by another process, since Linux counts a parent's memory in its child's peak.
-func init() {
-	programs["fill"] = func() {
-		if err := fill(context.Background()); err != nil {
-			log.Fatal(err)
-		}
-	}
-}
 
 // instant is the ledger with no process, and no file of payments.
 type instant remit.Catalog
@@ -125,7 +116,7 @@ func fillRun(ctx context.Context, gate *remit.Gate, user string, i int) error {
 	return err
 }
 
-// BenchmarkCommands runs the built binary on a large SQLite store. Give it -benchtime 3x.
+// BenchmarkCommands runs the built binary on a large SQLite store. It needs GNU time.
 func BenchmarkCommands(b *testing.B) {
 	check := func(b *testing.B, err error) {
 		if b.Helper(); err != nil {
@@ -137,11 +128,12 @@ func BenchmarkCommands(b *testing.B) {
 	b.Chdir(cmp.Or(*largeDir, b.TempDir()))
 	if _, err := os.Stat("remit.db"); err != nil {
 		check(b, os.WriteFile("remit.yaml", []byte(largePolicy), 0o600))
-		if out, err := exec.Command("fill").CombinedOutput(); err != nil {
-			b.Fatalf("%v: %s", err, out)
-		}
+		check(b, fill(b.Context()))
 	}
-	command := func(line string) *exec.Cmd { return exec.Command(binary, strings.Fields(line)...) }
+	// GNU time gives the peak, since Linux would count this process's memory in that of its child.
+	command := func(line string) *exec.Cmd {
+		return exec.Command("time", append([]string{"-qf%M", "-o", "peak.txt", binary}, strings.Fields(line)...)...)
+	}
 	output := func(line string) []byte {
 		out, err := command(line).Output()
 		check(b, err)
@@ -158,10 +150,13 @@ func BenchmarkCommands(b *testing.B) {
 	measure := func(name string, run func(*testing.B) *exec.Cmd) {
 		b.Run(name, func(b *testing.B) {
 			var cpu time.Duration
-			var peak int64
+			var peak int
 			for b.Loop() {
 				done := run(b).ProcessState
-				cpu, peak = cpu+done.UserTime()+done.SystemTime(), max(peak, done.SysUsage().(*syscall.Rusage).Maxrss)
+				text, _ := os.ReadFile("peak.txt")
+				kilobytes, err := strconv.Atoi(strings.TrimSpace(string(text)))
+				check(b, err)
+				cpu, peak = cpu+done.UserTime()+done.SystemTime(), max(peak, kilobytes)
 			}
 			b.ReportMetric(float64(cpu.Milliseconds())/float64(b.N), "cpu-ms/op")
 			b.ReportMetric(float64(peak)/1024, "peak-MB")
@@ -169,7 +164,7 @@ func BenchmarkCommands(b *testing.B) {
 	}
 	for _, line := range []string{
 		"version", "audit list", "audit list --run RUN", "audit list --user customer-17", "audit list --agent reports",
-		"audit list --tool pay", "audit list --outcome denied", "audit list --since 1s", "audit list --until 400d",
+		"audit list --tool pay", "audit list --outcome denied", "audit list --since 2999-01-01", "audit list --until 400d",
 		"audit list --limit 0", "audit list --limit 0 --json", "audit summary", "audit verify", "audit export", "audit export --user customer-17",
 		"approvals list", "approvals list --state spent", "approvals approve REQUEST", "approvals deny REQUEST",
 		"runs list", "runs list --all", "runs list --all --user customer-17", "runs end RUN",
@@ -202,7 +197,7 @@ func BenchmarkCommands(b *testing.B) {
 			cmd := command(line)
 			in, _ := cmd.StdinPipe()
 			out, _ := cmd.StdoutPipe()
-			cmd.Stderr = cmd.Stdout
+			cmd.Stderr, cmd.SysProcAttr = cmd.Stdout, &syscall.SysProcAttr{Setpgid: true}
 			check(b, cmd.Start())
 			_, _ = io.WriteString(in, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`+"\n")
 			for lines := bufio.NewScanner(out); !strings.Contains(lines.Text(), ready); {
@@ -211,7 +206,7 @@ func BenchmarkCommands(b *testing.B) {
 				}
 			}
 			b.StopTimer()
-			check(b, cmd.Process.Signal(os.Interrupt))
+			check(b, syscall.Kill(-cmd.Process.Pid, syscall.SIGINT))
 			_ = cmd.Wait()
 			b.StartTimer()
 			return cmd

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,36 +13,55 @@ import (
 	"github.com/remit/remit/internal/printable"
 )
 
-// printJSON writes v on one line. Characters that could deceive a terminal are
-// escaped, which leaves the meaning as it is.
+// printJSON writes v on one line.
 func printJSON(w io.Writer, v any) error {
-	var line strings.Builder
-	enc := json.NewEncoder(&line)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		return err
+	text, err := jsonLine(v)
+	if err == nil {
+		_, err = fmt.Fprintln(w, text)
 	}
-	_, err := fmt.Fprintln(w, printable.Line(strings.TrimSuffix(line.String(), "\n")))
 	return err
 }
 
-// table aligns rows of untrusted text. Nothing is written until flush.
-type table struct{ w *tabwriter.Writer }
+// jsonLine escapes characters that could deceive a terminal, which leaves the meaning as it is.
+func jsonLine(v any) (string, error) {
+	var line strings.Builder
+	enc := json.NewEncoder(&line)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return printable.Line(strings.TrimSuffix(line.String(), "\n")), err
+}
 
-func newTable(w io.Writer) table { return table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)} }
+// tableBlock is how many rows are aligned together, and so held in memory.
+const tableBlock = 2000
+
+// table aligns rows of untrusted text. flush ends it.
+type table struct {
+	// out is a buffer, since columns writes each cell by itself.
+	out     *bufio.Writer
+	columns *tabwriter.Writer
+	rows    int
+}
+
+func newTable(w io.Writer) *table {
+	out := bufio.NewWriter(w)
+	return &table{out: out, columns: tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+}
 
 // row adds a row. An empty cell is shown as a dash.
-func (t table) row(cells ...string) {
+func (t *table) row(cells ...string) {
 	shown := make([]string, len(cells))
 	for i, cell := range cells {
 		if shown[i] = printable.Line(cell); cell == "" {
 			shown[i] = "-"
 		}
 	}
-	fmt.Fprintln(t.w, strings.Join(shown, "\t"))
+	fmt.Fprintln(t.columns, strings.Join(shown, "\t"))
+	if t.rows++; t.rows%tableBlock == 0 {
+		_ = t.columns.Flush() // out keeps the error for flush.
+	}
 }
 
-func (t table) flush() error { return t.w.Flush() }
+func (t *table) flush() error { return cmp.Or(t.columns.Flush(), t.out.Flush()) }
 
 // timeText is empty for the zero time.
 func timeText(t time.Time) string {

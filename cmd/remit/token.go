@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/remit/remit/app"
 	"github.com/remit/remit/auth"
 	"github.com/remit/remit/internal/printable"
+	"github.com/remit/remit/internal/tokencheck"
 	"github.com/remit/remit/internal/value"
 	"github.com/remit/remit/store"
 )
@@ -36,11 +39,23 @@ func newTokenCreate(g *globals) *cobra.Command {
 			if p.Claims, err = parseClaims(claims); err != nil {
 				return err
 			}
-			token, err := app.CreateToken(cmd.Context(), g.options(cmd), p, ttl)
+			if ttl == 0 && cmd.Flags().Changed("expires") {
+				return errors.New("--expires must be more than 0; leave it out for a token that lasts until it is revoked")
+			}
+			opts := g.options(cmd)
+			warnings, err := checkHolder(opts, p)
 			if err != nil {
 				return err
 			}
-			for _, warning := range app.TokenWarnings(g.options(cmd), p) {
+			s, err := app.CreateStore(cmd.Context(), opts)
+			if err != nil {
+				return err
+			}
+			token, err := auth.NewTokens(s).Create(cmd.Context(), p, ttl)
+			if err := errors.Join(err, s.Close()); err != nil {
+				return err
+			}
+			for _, warning := range warnings {
 				cmd.PrintErrln("remit: warning:", printable.Line(warning))
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
@@ -54,6 +69,37 @@ func newTokenCreate(g *globals) *cobra.Command {
 	flags.StringArrayVar(&claims, "claim", nil, "a claim, as `KEY=VALUE` or KEY=[A,B]; repeats")
 	flags.Var((*durationFlag)(&ttl), "expires", "how long the token lasts, such as 12h or 30d (default until revoked)")
 	return cmd
+}
+
+// checkHolder comes before the store is made, so that a mistake leaves none behind.
+func checkHolder(opts app.Options, holder auth.Principal) (warnings []string, _ error) {
+	role := holder.Role
+	hasAgents := role == auth.Caller || role == auth.Host
+	switch {
+	case !hasAgents && role != auth.Approver && role != auth.Auditor:
+		return nil, fmt.Errorf("there is no role %q: use caller, host, approver or auditor", role)
+	case holder.User == "" && (role == auth.Caller || role == auth.Approver):
+		return nil, fmt.Errorf("say who the %s is, with --user", role)
+	case !hasAgents && len(holder.Agents) > 0:
+		return nil, fmt.Errorf("an %s's token covers every agent, so leave out --agent", role)
+	}
+	p, err := app.LoadPolicy(opts)
+	if err != nil && !hasAgents && opts.Store != "" {
+		// Such a token needs the policy only to show which folder the store is in.
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	known := strings.Join(slices.Sorted(maps.Keys(p.Agents)), ", ")
+	if hasAgents && len(holder.Agents) == 0 {
+		return nil, fmt.Errorf("say which agents the token opens, with --agent; %s has: %s", opts.Policy, known)
+	}
+	for _, agent := range holder.Agents {
+		if _, ok := p.Agents[agent]; !ok {
+			return nil, fmt.Errorf("there is no agent %q; %s has: %s", agent, opts.Policy, known)
+		}
+	}
+	return tokencheck.Warnings(p, holder), nil
 }
 
 // parseClaims reads the values of --claim.

@@ -1,4 +1,6 @@
-package app
+// Package recorder writes runs in the form that remit replay reads: as they
+// happen, with a Recorder, or afterwards from the audit log, with Export.
+package recorder
 
 import (
 	"cmp"
@@ -28,9 +30,9 @@ const (
 	sweepEvery   = 10 * time.Second
 )
 
-// Recorder appends runs to a file, with their results and facts, in the form
-// that review.ReadRecordings reads. A line is a whole run, so a run is held in
-// memory until it has been quiet for its budget of time.
+// Recorder appends runs to a file, with their results and facts. A line is a
+// whole run, so a run is held in memory until it has been quiet for its
+// budget of time.
 type Recorder struct {
 	logger  *slog.Logger
 	stop    context.CancelFunc
@@ -44,9 +46,9 @@ type Recorder struct {
 	failed error
 }
 
-// OpenRecorder opens a file that only its owner can read, and keeps what it
-// holds. Close the Recorder after every App that it watches.
-func OpenRecorder(file string, logger *slog.Logger) (*Recorder, error) {
+// Open opens a file that only its owner can read, and keeps what it
+// holds. Close the Recorder after every gate that it watches.
+func Open(file string, logger *slog.Logger) (*Recorder, error) {
 	f, err := os.OpenFile(file, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("opening the recording: %w", err)

@@ -1,4 +1,5 @@
-package app
+// Package tokencheck finds, as a token is made, the claims that a policy will miss in it.
+package tokencheck
 
 import (
 	"fmt"
@@ -11,13 +12,8 @@ import (
 	"github.com/remit/remit/policy"
 )
 
-// TokenWarnings says what the policy will refuse a token for want of a claim. It
-// says nothing if the policy cannot be read, which an approver's token does not need.
-func TokenWarnings(opts Options, holder auth.Principal) []string {
-	p, err := LoadPolicy(opts)
-	if err != nil {
-		return nil
-	}
+// Warnings says what the policy will refuse the holder for want of a claim.
+func Warnings(p *policy.Policy, holder auth.Principal) []string {
 	claims := map[string]any{"id": holder.User}
 	maps.Copy(claims, holder.Claims)
 	if holder.Role == auth.Caller {

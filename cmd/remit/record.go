@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit/app"
+	"github.com/remit/remit/internal/recorder"
 )
 
 // recordFlag is --record, of the commands that serve calls.
@@ -20,11 +21,11 @@ func (r *recordFlag) register(cmd *cobra.Command) {
 func (r *recordFlag) open(ctx context.Context, opts app.Options) (a *app.App, closeApp func() error, err error) {
 	stop := func() error { return nil }
 	if r.file != "" {
-		recorder, err := app.OpenRecorder(r.file, opts.Logger)
+		recording, err := recorder.Open(r.file, opts.Logger)
 		if err != nil {
 			return nil, nil, err
 		}
-		opts.Watcher, stop = recorder.Watch, recorder.Close
+		opts.Watcher, stop = recording.Watch, recording.Close
 	}
 	if a, err = app.Open(ctx, opts); err != nil {
 		return nil, nil, errors.Join(err, stop())

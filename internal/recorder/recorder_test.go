@@ -1,4 +1,4 @@
-package app
+package recorder
 
 import (
 	"bytes"
@@ -56,7 +56,7 @@ func openStudio(t *testing.T, hosted bool) *studio {
 	}
 	p, err := policy.Parse("remit.yaml", []byte(recordedRules))
 	if err == nil {
-		s.Recorder, err = OpenRecorder(s.file, slog.New(slog.DiscardHandler))
+		s.Recorder, err = Open(s.file, slog.New(slog.DiscardHandler))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -225,7 +225,7 @@ func TestARecorderAppendsOnlyToARecording(t *testing.T) {
 		if err := os.WriteFile(file, []byte(before), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		r, err := OpenRecorder(file, nil)
+		r, err := Open(file, nil)
 		if err == nil {
 			err = r.Close()
 		}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit/remit/store"
+)
+
+func newAuditList(g *globals) *cobra.Command {
+	var limit uint
+	var query store.AuditQuery
+	outcome := choiceFlag{choices: store.Outcomes()}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "Show the latest entries, oldest first",
+		Example: "  remit audit list --outcome deny --since 24h",
+		Args:    cobra.NoArgs,
+		RunE: g.onStore(func(cmd *cobra.Command, s store.Store, _ []string) error {
+			query.Outcome = outcome.value
+			// A whole log may not fit in memory, so only a limited one is read from its end.
+			query.Newest = limit > 0
+			entries := s.Audit(cmd.Context(), query)
+			if limit > 0 {
+				latest, more, err := firstOf(entries, limit)
+				if err != nil {
+					return err
+				} else if more {
+					defer cmd.PrintErrf("These are the latest %d entries; --limit 0 shows all.\n", limit)
+				}
+				entries = backward(latest)
+			}
+			if g.json {
+				return printRecords(cmd.OutOrStdout(), entries)
+			}
+			t := newTable(cmd.OutOrStdout())
+			t.row("SEQ", "TIME", "RUN", "AGENT", "USER", "TOOL", "OUTCOME", "LINE", "DETAIL")
+			for e, err := range entries {
+				if err != nil {
+					return errors.Join(err, t.flush())
+				}
+				t.row(auditRow(e)...)
+			}
+			return t.flush()
+		}),
+	}
+	filterFlags(cmd, &query)
+	cmd.Flags().StringVar(&query.Tool, "tool", "", "only this `TOOL`")
+	cmd.Flags().Var(&outcome, "outcome", outcome.usage())
+	cmd.Flags().UintVar(&limit, "limit", 1000, "show at most `N` entries; 0 for all")
+	return g.reports(cmd)
+}
+
+func firstOf(entries iter.Seq2[store.Entry, error], limit uint) (first []store.Entry, more bool, _ error) {
+	for entry, err := range entries {
+		if err != nil || uint(len(first)) == limit {
+			return first, true, err
+		}
+		first = append(first, entry)
+	}
+	return first, false, nil
+}
+
+func backward(entries []store.Entry) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		for _, entry := range slices.Backward(entries) {
+			if !yield(entry, nil) {
+				return
+			}
+		}
+	}
+}
+
+// printRecords leaves the JSON unfinished if it fails, so that a part cannot pass for the whole.
+func printRecords(w io.Writer, entries iter.Seq2[store.Entry, error]) error {
+	out, comma := bufio.NewWriter(w), ""
+	fmt.Fprint(out, `{"records":[`)
+	for entry, err := range entries {
+		text, badJSON := jsonLine(&entry)
+		if err := cmp.Or(err, badJSON); err != nil {
+			return err
+		}
+		fmt.Fprint(out, comma, text)
+		comma = ","
+	}
+	fmt.Fprintln(out, "]}")
+	return out.Flush()
+}
+
+func auditRow(e store.Entry) []string {
+	outcome, line, detail := e.Outcome, "", string(e.Args)
+	if e.Code != "" {
+		outcome += ":" + e.Code
+	}
+	if e.Observed != "" {
+		outcome += " (would " + e.Observed + ")"
+	}
+	if e.Approver != "" {
+		outcome += " by " + e.Approver
+	}
+	if e.Line > 0 {
+		line = strconv.Itoa(e.Line)
+	}
+	if detail != "" && e.Message != "" {
+		detail += "  " + e.Message
+	}
+	return []string{strconv.FormatInt(e.Seq, 10), timeText(e.Time), e.Run, e.Agent, e.User, e.Tool, outcome, line, cmp.Or(detail, e.Message)}
+}
