@@ -62,7 +62,7 @@ func (c *console) steps(f found) []step {
 type auditView struct {
 	Filter        url.Values
 	Agents, Tools []string
-	Outcomes      any
+	Outcomes      []string
 	Steps         []step
 	Reach         reach
 	Newest, Older string
@@ -105,7 +105,7 @@ func (c *console) auditPage(v *visit) (err error) {
 		return err
 	}
 	p := c.Gate.Policy()
-	view := auditView{Filter: filter, Agents: slices.Sorted(maps.Keys(p.Agents)), Tools: slices.Sorted(maps.Keys(p.Tools)), Outcomes: outcomes}
+	view := auditView{Filter: filter, Agents: slices.Sorted(maps.Keys(p.Agents)), Tools: slices.Sorted(maps.Keys(p.Tools)), Outcomes: store.Outcomes()}
 	if query.Before != 0 {
 		view.Newest = c.link("/audit", filter)
 	}

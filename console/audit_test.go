@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -172,5 +173,17 @@ func TestBadAddresses(t *testing.T) {
 	auditor.get("/agents/refund").is(http.StatusNotFound).says("refunds")
 	for _, page := range []string{"/audit/0", "/audit/2", "/audit/x", "/runs/none", "/assets/none.css", "/assets/..%2Ftemplates%2Fparts.html"} {
 		auditor.get(page).is(http.StatusNotFound)
+	}
+}
+
+func TestEveryOutcomeHasWordsAndIsInTheAPI(t *testing.T) {
+	for _, outcome := range store.Outcomes() {
+		if outcomeBadge(outcome).Text == outcome {
+			t.Errorf("%s has no badge", outcome)
+		}
+	}
+	api, err := os.ReadFile("../docs/openapi.yaml")
+	if want := "enum: [" + strings.Join(store.Outcomes(), ", ") + "]"; err != nil || !strings.Contains(string(api), want) {
+		t.Errorf("docs/openapi.yaml lacks %s: %v", want, err)
 	}
 }

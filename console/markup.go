@@ -88,7 +88,7 @@ func (m *markup) box(class, s string, limit int) {
 	m.text(kept, lineBreak)
 	m.WriteString(`</bdi>`)
 	if more > 0 {
-		m.WriteString(` <span class="cut">… ` + plural(more, "more character") + `</span>`)
+		m.WriteString(` <span class="cut">… ` + counted(more, "more character") + `</span>`)
 	}
 }
 

@@ -28,7 +28,7 @@ func (c *console) parseTemplates() *template.Template {
 		"quoting":  quotingHTML,
 		"heading":  heading,
 		"count":    count,
-		"plural":   plural,
+		"plural":   counted,
 		"ago":      ago,
 		"left":     timeLeft,
 		"stamp":    stamp,

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"strings"
 	"time"
 	"unicode"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/remit/remit"
+	"github.com/remit/remit/internal/plural"
 )
 
 func capital(text string) string {
@@ -31,12 +33,7 @@ func heading(tool string) string {
 
 func count(n int) string { return message.NewPrinter(language.English).Sprint(n) }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return count(n) + " " + noun
-}
+func counted(n int, noun string) string { return plural.Of(count(n), noun) }
 
 // roughly rounds down, so that nobody counts on time that they do not have.
 func roughly(d time.Duration) string {
@@ -45,11 +42,11 @@ func roughly(d time.Duration) string {
 	case d < time.Minute:
 		return "under a minute"
 	case d < 2*time.Hour:
-		return plural(int(d/time.Minute), "minute")
+		return counted(int(d/time.Minute), "minute")
 	case d < 2*day:
-		return plural(int(d/time.Hour), "hour")
+		return counted(int(d/time.Hour), "hour")
 	}
-	return plural(int(d/day), "day")
+	return counted(int(d/day), "day")
 }
 
 func ago(t time.Time) string {
@@ -66,35 +63,26 @@ func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) }
 // badge is a word or two in a colour. Tone is good, wait, bad or plain.
 type badge struct{ Text, Tone string }
 
-// outcomes are the log's, in the order that its filter lists them.
-var outcomes = []struct {
-	Name string
-	badge
-}{
-	{"allow", badge{"Allowed", "good"}},
-	{"ask", badge{"Asked", "wait"}},
-	{"deny", badge{"Denied", "bad"}},
-	{"approved", badge{"Person approved", "good"}},
-	{"denied", badge{"Person denied", "bad"}},
-	{"expired", badge{"Expired", "plain"}},
-	{"ok", badge{"Ran", "good"}},
-	{"error", badge{"Failed", "bad"}},
-	{"not_sent", badge{"Not sent", "bad"}},
-	{"unknown", badge{"Outcome unknown", "wait"}},
-	{"handoff", badge{"Handoff", "plain"}},
-	{"ended", badge{"Run ended", "plain"}},
-	{"disabled", badge{"Disabled", "bad"}},
-	{"enabled", badge{"Enabled", "plain"}},
-	{"pruned", badge{"Log pruned", "plain"}},
+var outcomeBadges = map[string]badge{
+	"allow":    {"Allowed", "good"},
+	"ask":      {"Asked", "wait"},
+	"deny":     {"Denied", "bad"},
+	"approved": {"Person approved", "good"},
+	"denied":   {"Person denied", "bad"},
+	"expired":  {"Expired", "plain"},
+	"ok":       {"Ran", "good"},
+	"error":    {"Failed", "bad"},
+	"not_sent": {"Not sent", "bad"},
+	"unknown":  {"Outcome unknown", "wait"},
+	"handoff":  {"Handoff", "plain"},
+	"ended":    {"Run ended", "plain"},
+	"disabled": {"Disabled", "bad"},
+	"enabled":  {"Enabled", "plain"},
+	"pruned":   {"Log pruned", "plain"},
 }
 
 func outcomeBadge(outcome string) badge {
-	for _, known := range outcomes {
-		if known.Name == outcome {
-			return known.badge
-		}
-	}
-	return badge{outcome, "plain"}
+	return cmp.Or(outcomeBadges[outcome], badge{outcome, "plain"})
 }
 
 func runBadge(run remit.RunStatus) badge {

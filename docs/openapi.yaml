@@ -290,7 +290,7 @@ paths:
         - {name: agent, in: query, schema: {type: string}}
         - {name: user, in: query, schema: {type: string}}
         - {name: tool, in: query, schema: {type: string}}
-        - {name: outcome, in: query, schema: {type: string}}
+        - {name: outcome, in: query, schema: {$ref: "#/components/schemas/Outcome"}}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, schema: {type: string, format: date-time}}
         - {name: after, in: query, schema: {type: integer, minimum: 0}, description: Keeps a greater `seq`.}
@@ -437,6 +437,8 @@ components:
         approver: {type: string}
         note: {type: string}
         result: {type: object, description: The MCP tool result that the model gets.}
+    Outcome:
+      enum: [allow, ask, deny, approved, denied, expired, ok, error, not_sent, unknown, handoff, ended, disabled, enabled, pruned]
     Record:
       type: object
       required: [seq, time, outcome]
@@ -450,7 +452,7 @@ components:
         call: {type: string, description: Ties a decision to the record of how its call ended.}
         args: {description: The final arguments.}
         filled: {type: array, items: {type: string}}
-        outcome: {type: string}
+        outcome: {$ref: "#/components/schemas/Outcome"}
         code: {type: string}
         message: {type: string}
         observed: {type: string, description: What an agent in `observe` mode would have been told.}
