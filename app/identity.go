@@ -67,8 +67,8 @@ func (a *App) Approver(ctx context.Context, token string) (remit.User, error) {
 // one of the policy's logins.
 func (a *App) approverToken(ctx context.Context, token string) (*auth.Principal, error) {
 	p := *a.Gate.Policy()
-	if own, err := a.Tokens.Authenticate(ctx, token); len(p.Login) == 0 || !errors.Is(err, auth.ErrBadToken) {
-		return own, err
+	if len(p.Login) == 0 || auth.IsOwn(token) {
+		return a.Tokens.Authenticate(ctx, token)
 	}
 	// An approver's shell need hold no client secret, unless introspection uses it.
 	p.Login = maps.Clone(p.Login)
@@ -81,9 +81,6 @@ func (a *App) approverToken(ctx context.Context, token string) (*auth.Principal,
 	logins, err := auth.NewLogins(&p, auth.Options{Logger: a.Logger})
 	if err != nil {
 		return nil, err
-	}
-	if !logins.Takes(token) {
-		return nil, auth.ErrBadToken
 	}
 	id, err := logins.Verify(ctx, token, nil)
 	if err != nil {

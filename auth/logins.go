@@ -198,7 +198,7 @@ func (l *Logins) Secrets() (secrets []string) {
 
 // Takes reports whether a token is for Verify, and not one of Remit's own.
 func (l *Logins) Takes(token string) bool {
-	return len(l.all()) > 0 && token != "" && !isOwn(token)
+	return len(l.all()) > 0 && token != "" && !IsOwn(token)
 }
 
 // Verify returns who holds a provider's access token, which must be meant for Remit

@@ -17,8 +17,8 @@ import (
 // prefix lets people and secret scanners recognise a token.
 const prefix = "remit_"
 
-// isOwn reports whether a token has the form of Remit's own, which never go to a provider.
-func isOwn(token string) bool { return strings.HasPrefix(token, prefix) }
+// IsOwn reports whether a token has the form of Remit's own, which never go to a provider.
+func IsOwn(token string) bool { return strings.HasPrefix(token, prefix) }
 
 // cacheTime is how long a process trusts a token without asking the store again.
 const cacheTime = 500 * time.Millisecond
@@ -107,7 +107,7 @@ func (p Principal) validate() error {
 
 // Authenticate implements Authenticator.
 func (t *Tokens) Authenticate(ctx context.Context, bearer string) (*Principal, error) {
-	if !isOwn(bearer) {
+	if !IsOwn(bearer) {
 		return nil, ErrBadToken
 	}
 	hash := sha256.Sum256([]byte(bearer))
@@ -158,7 +158,7 @@ func (t *Tokens) List(ctx context.Context) ([]Token, error) {
 // Revoke ends the token with that id, or that secret. It waits half a second,
 // so that no process accepts the token once it has returned.
 func (t *Tokens) Revoke(ctx context.Context, id string) error {
-	if isOwn(id) {
+	if IsOwn(id) {
 		id = idOf(sha256.Sum256([]byte(id)))
 	}
 	key := store.Key{Kind: tokenKind, ID: id}

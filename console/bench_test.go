@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit"
 	"github.com/remit/remit/auth"
 	"github.com/remit/remit/internal/record"
+	"github.com/remit/remit/policy"
 	"github.com/remit/remit/store"
 	"github.com/remit/remit/store/sqlite"
 )
@@ -85,4 +86,23 @@ func BenchmarkPages(b *testing.B) {
 	}
 	b.Logf("the first count took at most %s", time.Since(began).Round(100*time.Millisecond))
 	measure("activity", auditor, "/activity?period=month", "Allowed 600,000")
+}
+
+// BenchmarkGrid serves the grid of 1,000 tools by 100 agents, each with 50 of the tools.
+func BenchmarkGrid(b *testing.B) {
+	config := remit.Config{Policy: &policy.Policy{Agents: map[string]policy.Agent{}}}
+	var names []string
+	for i := range 1000 {
+		names = append(names, fmt.Sprint("tool_", i))
+		config.Tools = append(config.Tools, tool(names[i], "", `"id":{}`, ""))
+	}
+	for i := range 100 {
+		config.Policy.Agents[fmt.Sprint("agent_", i)] = policy.Agent{Tools: names[i%20*50:][:50]}
+	}
+	gate, err := remit.New(config)
+	check(b, err)
+	auditor := (&site{TB: b, gate: gate, tokens: auth.NewTokens(gate.Store())}).mount(Config{}).auditor()
+	for b.Loop() {
+		b.ReportMetric(float64(auditor.get("/agents").is(http.StatusOK).Body.Len())/1e6, "MB/page")
+	}
 }

@@ -3,11 +3,11 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -26,18 +26,14 @@ func newAuditList(g *globals) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: g.onStore(func(cmd *cobra.Command, s store.Store, _ []string) error {
 			query.Outcome = outcome.value
-			// A whole log may not fit in memory, so only a limited one is read from its end.
-			query.Newest = limit > 0
-			entries := s.Audit(cmd.Context(), query)
 			if limit > 0 {
-				latest, more, err := firstOf(entries, limit)
-				if err != nil {
+				if more, err := narrowToLatest(cmd.Context(), s, &query, limit); err != nil {
 					return err
 				} else if more {
 					defer cmd.PrintErrf("These are the latest %d entries; --limit 0 shows all.\n", limit)
 				}
-				entries = backward(latest)
 			}
+			entries := s.Audit(cmd.Context(), query)
 			if g.json {
 				return printRecords(cmd.OutOrStdout(), entries)
 			}
@@ -59,24 +55,19 @@ func newAuditList(g *globals) *cobra.Command {
 	return g.reports(cmd)
 }
 
-func firstOf(entries iter.Seq2[store.Entry, error], limit uint) (first []store.Entry, more bool, _ error) {
-	for entry, err := range entries {
-		if err != nil || uint(len(first)) == limit {
-			return first, true, err
+// narrowToLatest bounds query to its latest entries, and reports whether it had
+// more. It keeps none of them, since each may hold megabytes of arguments.
+func narrowToLatest(ctx context.Context, s store.Store, query *store.AuditQuery, limit uint) (more bool, _ error) {
+	backward, seen := *query, uint(0)
+	backward.Newest, query.Before = true, 1
+	for entry, err := range s.Audit(ctx, backward) {
+		if err != nil || seen == limit {
+			return true, err
 		}
-		first = append(first, entry)
+		query.After, query.Before = entry.Seq-1, max(query.Before, entry.Seq+1)
+		seen++
 	}
-	return first, false, nil
-}
-
-func backward(entries []store.Entry) iter.Seq2[store.Entry, error] {
-	return func(yield func(store.Entry, error) bool) {
-		for _, entry := range slices.Backward(entries) {
-			if !yield(entry, nil) {
-				return
-			}
-		}
-	}
+	return false, nil
 }
 
 // printRecords leaves the JSON unfinished if it fails, so that a part cannot pass for the whole.

@@ -167,7 +167,7 @@ func BenchmarkCommands(b *testing.B) {
 		"audit list --tool pay", "audit list --outcome denied", "audit list --since 2999-01-01", "audit list --until 400d",
 		"audit list --limit 0", "audit list --limit 0 --json", "audit summary", "audit verify", "audit export", "audit export --user customer-17",
 		"approvals list", "approvals list --state spent", "approvals approve REQUEST", "approvals deny REQUEST",
-		"runs list", "runs list --all", "runs list --all --user customer-17", "runs end RUN",
+		"runs list", "runs list --all --limit 0", "runs list --all --user customer-17", "runs end RUN",
 		"token create --user customer-17 --agent payments", "token list", "token revoke TOKEN", "disable pay", "enable pay", "lock",
 	} {
 		measure(line, func(b *testing.B) *exec.Cmd {

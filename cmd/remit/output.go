@@ -31,15 +31,15 @@ func jsonLine(v any) (string, error) {
 	return printable.Line(strings.TrimSuffix(line.String(), "\n")), err
 }
 
-// tableBlock is how many rows are aligned together, and so held in memory.
-const tableBlock = 2000
+// tableBlock is how many bytes of rows are aligned together, and so held in memory.
+const tableBlock = 1 << 20
 
 // table aligns rows of untrusted text. flush ends it.
 type table struct {
 	// out is a buffer, since columns writes each cell by itself.
 	out     *bufio.Writer
 	columns *tabwriter.Writer
-	rows    int
+	held    int
 }
 
 func newTable(w io.Writer) *table {
@@ -55,8 +55,9 @@ func (t *table) row(cells ...string) {
 			shown[i] = "-"
 		}
 	}
-	fmt.Fprintln(t.columns, strings.Join(shown, "\t"))
-	if t.rows++; t.rows%tableBlock == 0 {
+	n, _ := fmt.Fprintln(t.columns, strings.Join(shown, "\t"))
+	if t.held += n; t.held > tableBlock {
+		t.held = 0
 		_ = t.columns.Flush() // out keeps the error for flush.
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/app"
+	"github.com/remit/remit/internal/plural"
 )
 
 func newRunsCommand(g *globals) *cobra.Command {
@@ -18,16 +19,23 @@ func newRunsList(g *globals) *cobra.Command {
 	var (
 		query remit.RunQuery
 		all   bool
+		limit uint
 	)
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the runs that have not ended, newest first",
 		Args:  cobra.NoArgs,
 		RunE: g.offline(func(cmd *cobra.Command, a *app.App, _ []string) error {
-			query.Open = !all
+			if query.Open = !all; limit > 0 {
+				query.Limit = int(limit) + 1
+			}
 			runs, err := a.Gate.Runs(cmd.Context(), query)
 			if err != nil {
 				return err
+			}
+			if limit > 0 && uint(len(runs)) > limit {
+				runs = runs[:limit]
+				defer cmd.PrintErrf("These are the latest %s; --limit 0 shows all.\n", plural.Of(len(runs), "run"))
 			}
 			if g.json {
 				return printJSON(cmd.OutOrStdout(), map[string]any{"runs": runs})
@@ -43,6 +51,7 @@ func newRunsList(g *globals) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "include the runs that have ended")
 	cmd.Flags().StringVar(&query.User, "user", "", "only the user with this `ID`")
+	cmd.Flags().UintVar(&limit, "limit", 1000, "show at most `N` runs; 0 for all")
 	return g.reports(cmd)
 }
 
