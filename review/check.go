@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/remit/remit/internal/findings"
+	"github.com/remit/remit/internal/outline"
 	"github.com/remit/remit/policy"
 )
 
@@ -32,12 +33,12 @@ type Report struct {
 // Check judges a policy. A server of which the definitions have nothing is left
 // out, but a tool that is missing among its server's is an error, as in Open.
 func Check(ctx context.Context, p *policy.Policy, definitions Definitions) (*Report, error) {
-	o, err := outlineOf(ctx, p, definitions, false)
+	o, err := outline.Read(ctx, p, definitions)
 	if err != nil {
 		return nil, err
 	}
 	review := findings.New(o)
-	report := &Report{Agents: review.WorstCases(), Undefined: undefined(o)}
+	report := &Report{Agents: review.WorstCases(), Undefined: o.Undefined()}
 	report.Findings, report.Waived = review.Findings()
 	return report, nil
 }

@@ -91,7 +91,7 @@ func TestNoRunPassesAStatedBound(t *testing.T) {
 		if gate == nil {
 			continue
 		}
-		report, err := review.Check(t.Context(), gate.Policy(), bank)
+		report, err := review.Check(t.Context(), loaded(t, s.String()), bank)
 		if err != nil {
 			t.Fatal(err)
 		}

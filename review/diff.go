@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/remit/remit/internal/outline"
 	"github.com/remit/remit/internal/widening"
 	"github.com/remit/remit/policy"
 )
@@ -12,7 +13,10 @@ import (
 // of the part that changed, a sentence of Text, and the Agents that it reaches.
 type Change = widening.Change
 
-// The directions of a Change. Wider includes all that cannot be shown to be otherwise.
+// Direction is which way a Change goes.
+type Direction = widening.Direction
+
+// The directions. Wider includes all that cannot be shown to be otherwise.
 const (
 	Wider    = widening.Wider
 	Narrower = widening.Narrower
@@ -36,19 +40,19 @@ func (d *Difference) Widens() bool {
 // Diff compares two policies by what they allow. The definitions, which may be
 // empty, stand for the tools of both.
 func Diff(ctx context.Context, before, after *policy.Policy, definitions Definitions) (*Difference, error) {
-	now, err := outlineOf(ctx, after, definitions.For(after), false)
+	now, err := outline.Read(ctx, after, definitions)
 	if err != nil {
 		return nil, err
 	}
-	old, err := outlineOf(ctx, before, definitions, true)
+	old, err := outline.ReadOld(ctx, before, definitions)
 	if err != nil {
 		// The change may be the very one that fits the policy to new definitions.
-		if old, err = outlineOf(ctx, before, Definitions{}, true); err == nil {
-			now, err = outlineOf(ctx, after, Definitions{}, true)
+		if old, err = outline.Read(ctx, before, Definitions{}); err == nil {
+			now, err = outline.Read(ctx, after, Definitions{})
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Difference{widening.Compare(old, now), undefined(now)}, nil
+	return &Difference{widening.Compare(old, now), now.Undefined()}, nil
 }

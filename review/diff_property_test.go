@@ -155,7 +155,7 @@ func TestNothingWiderMeansNothingMoreLenient(t *testing.T) {
 		}
 		for range 2 {
 			a, b, before, after = b, a, after, before
-			d, err := review.Diff(t.Context(), before.Policy(), after.Policy(), bank)
+			d, err := review.Diff(t.Context(), loaded(t, a.String()), loaded(t, b.String()), bank)
 			if err != nil {
 				t.Fatal(err)
 			}

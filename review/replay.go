@@ -3,20 +3,62 @@ package review
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
+	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/rehearsal"
-	"github.com/remit/remit/internal/rule"
-	"github.com/remit/remit/internal/value"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
-	"github.com/remit/remit/store/memory"
 )
+
+// Gate is the real gate under one policy, in front of tools that answer from a
+// recording. It is safe for concurrent use, but replays one run at a time.
+type Gate struct {
+	mu  sync.Mutex
+	box *sandbox.Sandbox
+}
+
+// Open checks a policy against its tools' definitions. If the policy is at
+// fault, or names a tool that has no definition, the error is a policy.Errors.
+// The logger, which may be nil, gets the gate's warnings, each once for a tool.
+func Open(ctx context.Context, p *policy.Policy, definitions Definitions, logger *slog.Logger) (*Gate, error) {
+	resolved, err := sandbox.Resolve(p, definitions)
+	if err != nil {
+		return nil, err
+	}
+	if logger != nil {
+		logger = slog.New(onceHandler{logger.Handler(), new(sync.Map)})
+	}
+	box, err := sandbox.New(ctx, p, resolved, logger)
+	if err != nil {
+		return nil, err
+	}
+	return &Gate{box: box}, nil
+}
+
+// onceHandler keeps a fault of the policy from being logged for every run.
+type onceHandler struct {
+	slog.Handler
+	logged *sync.Map
+}
+
+func (h onceHandler) Handle(ctx context.Context, r slog.Record) error {
+	key := r.Message
+	r.Attrs(func(a slog.Attr) bool {
+		if a.Key == "tool" {
+			key += "\n" + a.Value.String()
+		}
+		return true
+	})
+	if _, again := h.logged.LoadOrStore(key, nil); again {
+		return nil
+	}
+	return h.Handler.Handle(ctx, r)
+}
 
 // Step is what the gate made of one recorded call.
 type Step struct {
@@ -40,13 +82,15 @@ type Reason struct {
 func (g *Gate) Replay(ctx context.Context, agent string, recording Recording) ([]Step, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.state.Store, g.now, g.playing = memory.New(), time.Now(), &playback{policy: g.policy, calls: recording.Calls}
+	box, tape := g.box, &playback{policy: g.box.Policy(), calls: recording.Calls}
+	box.Reset()
+	box.Now, box.Tools = time.Now(), tape.answer
 	if i := slices.IndexFunc(recording.Calls, func(c RecordedCall) bool { return !c.Time.IsZero() }); i >= 0 {
-		g.now = recording.Calls[i].Time
+		box.Now = recording.Calls[i].Time
 	}
 	user := recording.User
 	user.ID = cmp.Or(user.ID, "user")
-	first, shut := g.gate.Start(ctx, remit.Request{Agent: agent, User: user, Text: recording.Request, Tainted: recording.Tainted})
+	first, shut := box.Start(ctx, remit.Request{Agent: agent, User: user, Text: recording.Request, Tainted: recording.Tainted})
 	if shut != nil && !errors.Is(shut, remit.ErrForbidden) {
 		return nil, shut
 	}
@@ -58,12 +102,12 @@ func (g *Gate) Replay(ctx context.Context, agent string, recording Recording) ([
 			run, forbidden = first.As(cmp.Or(call.Agent, agent))
 		}
 		if forbidden != nil {
-			d := remit.Decision{Outcome: remit.Deny, Code: remit.CodeRule, Message: forbidden.Error(), Line: g.policy.Line("agents", agent)}
+			d := remit.Decision{Outcome: remit.Deny, Code: remit.CodeRule, Message: forbidden.Error(), Line: box.Policy().Line("agents", agent)}
 			steps[i] = Step{d, []Reason{{string(d.Code), d.Message}}}
 			continue
 		}
-		if g.playing.at = i; !call.Time.IsZero() {
-			g.now = call.Time
+		if tape.at = i; !call.Time.IsZero() {
+			box.Now = call.Time
 		}
 		var notes rehearsal.Notes
 		steps[i].Decision = run.Call(rehearsal.With(ctx, &notes), call.Tool, call.Args).Decision
@@ -75,64 +119,4 @@ func (g *Gate) Replay(ctx context.Context, agent string, recording Recording) ([
 		return nil, err
 	}
 	return steps, nil
-}
-
-// playback stands in for the tools while one recording is replayed.
-type playback struct {
-	policy *policy.Policy
-	calls  []RecordedCall
-	at     int
-}
-
-func (p *playback) answer(ctx context.Context, from string, args json.RawMessage) (remit.Output, error) {
-	call, fact := p.calls[p.at], rehearsal.Fact(ctx)
-	if fact == "" {
-		return call.output(), nil
-	}
-	if given, ok := call.Facts[fact]; ok {
-		return remit.Output{Text: textOf(given)}, nil
-	}
-	wanted, _ := value.Read(args)
-	// The last reading before the call is the likeliest to be what the gate would have read.
-	for n := range p.calls {
-		i := p.at - n
-		if i < 0 {
-			i = n
-		}
-		if p.asks(p.calls[i], from, wanted.(map[string]any)) {
-			return p.calls[i].output(), nil
-		}
-	}
-	return remit.Output{}, fmt.Errorf(`the run has no call of %s with %.200s; give this call a "facts": {%q: ...}`, from, args, fact)
-}
-
-// asks reports whether a recorded call asked a tool what a fact does.
-func (p *playback) asks(call RecordedCall, from string, wanted map[string]any) bool {
-	if rule.From(p.policy, call.Tool) != from {
-		return false
-	}
-	read, _ := value.Read(call.Args)
-	sent, ok := read.(map[string]any)
-	if !ok {
-		sent = map[string]any{}
-	}
-	// A recording has only the model's part of the arguments.
-	entry := p.policy.Tools[call.Tool]
-	wanted = maps.Clone(wanted)
-	for name := range entry.Bind {
-		if _, given := sent[name]; !given {
-			delete(wanted, name)
-		}
-	}
-	for name, literal := range entry.Set {
-		sent[name], _ = value.Of(literal)
-	}
-	return string(value.AppendCanonical(nil, sent)) == string(value.AppendCanonical(nil, wanted))
-}
-
-func (c RecordedCall) output() remit.Output {
-	if c.Error != "" {
-		return remit.Output{Text: c.Error, IsError: true}
-	}
-	return remit.Output{Text: cmp.Or(textOf(c.Result), "null")}
 }

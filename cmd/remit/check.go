@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -12,8 +10,6 @@ import (
 
 	"github.com/remit/remit/app"
 	"github.com/remit/remit/internal/findings"
-	"github.com/remit/remit/internal/printable"
-	"github.com/remit/remit/policy"
 	"github.com/remit/remit/review"
 )
 
@@ -66,35 +62,6 @@ To accept a finding, add to the policy:
 	cmd.Flags().BoolVar(&sarif, "sarif", false, "print the findings as SARIF 2.1.0")
 	g.reports(cmd).MarkFlagsMutuallyExclusive("json", "sarif")
 	return cmd
-}
-
-// atHand is definitions, for a command that can do without.
-func (o *offline) atHand(cmd *cobra.Command, opts app.Options, p *policy.Policy) (review.Definitions, error) {
-	d, err := o.definitions(cmd, opts, p)
-	// With fewer catalogues than flags, it is a catalogue that is missing, and not the store.
-	if errors.Is(err, fs.ErrNotExist) && opts.Store == "" && len(d.Servers)+len(d.Any) == len(o.catalogs) {
-		return d, nil
-	}
-	return d, err
-}
-
-func leftOut(tools []string, what string) string {
-	if len(tools) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("No definition is at hand for %.300s. Left out: %s. Run remit lock, or name a saved tools/list result with --catalog FILE.", strings.Join(tools, ", "), what)
-}
-
-// page gathers lines of untrusted text.
-type page struct{ strings.Builder }
-
-func (p *page) line(format string, args ...any) {
-	p.WriteString(printable.Line(fmt.Sprintf(format, args...)) + "\n")
-}
-
-func (p *page) print(w io.Writer) error {
-	_, err := io.WriteString(w, p.String())
-	return err
 }
 
 func printReport(w io.Writer, file string, report *review.Report, notice string) error {

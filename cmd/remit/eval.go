@@ -14,6 +14,7 @@ import (
 	"github.com/remit/remit/agent/provider"
 	"github.com/remit/remit/app"
 	"github.com/remit/remit/internal/evaluate"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/review"
 )
@@ -86,26 +87,20 @@ type taskScores struct {
 
 func (e *evaluation) open(cmd *cobra.Command, g *globals, source *offline, file string) ([]evaluate.Task, error) {
 	policies := make([]*policy.Policy, len(e.benches))
-	var definitions *review.Definitions
-	for _, i := range []int{1, 0} {
-		opts := g.options(cmd)
+	opts := g.options(cmd)
+	var err error
+	for i := range policies {
 		opts.Policy = e.Policies[i]
-		p, err := app.LoadPolicy(opts)
-		if err != nil {
+		if policies[i], err = app.LoadPolicy(opts); err != nil {
 			return nil, err
 		}
-		// OLD is often a copy from version control, with no pins beside it.
-		if own, err := source.definitions(cmd, opts, p); err == nil {
-			definitions = &own
-		} else if definitions == nil {
-			return nil, err
-		}
-		gate, err := review.Open(cmd.Context(), p, *definitions, opts.Logger)
-		if err != nil {
-			return nil, err
-		}
-		policies[i] = p
-		if e.benches[i], err = evaluate.Open(cmd.Context(), policies[i], gate); err != nil {
+	}
+	definitions, err := source.definitions(cmd, opts, policies[1], policies[0])
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range policies {
+		if e.benches[i], err = openBench(cmd, p, definitions); err != nil {
 			return nil, err
 		}
 	}
@@ -114,6 +109,18 @@ func (e *evaluation) open(cmd *cobra.Command, g *globals, source *offline, file 
 		return nil, err
 	}
 	return evaluate.Parse(file, data, policies)
+}
+
+func openBench(cmd *cobra.Command, p *policy.Policy, definitions review.Definitions) (*evaluate.Bench, error) {
+	definitions, err := withPinsBeside(p, definitions)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := sandbox.Resolve(p, definitions)
+	if err != nil {
+		return nil, err
+	}
+	return evaluate.Open(cmd.Context(), p, resolved)
 }
 
 func (e *evaluation) run(cmd *cobra.Command, tasks []evaluate.Task, model agent.Model, repeat int) error {

@@ -3,14 +3,20 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/app"
+	"github.com/remit/remit/internal/printable"
+	"github.com/remit/remit/internal/sandbox"
+	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/review"
 	"github.com/remit/remit/upstream"
@@ -23,21 +29,35 @@ func (o *offline) register(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&o.catalogs, "catalog", nil, "a saved tools/list result to use in place of the pins: `FILE`, or SERVER=FILE for one server's; repeats")
 }
 
-// open loads the policy that opts names into a gate that contacts nothing.
-func (o *offline) open(cmd *cobra.Command, opts app.Options) (*review.Gate, error) {
+// load reads the policy that opts names, and its tools' definitions.
+func (o *offline) load(cmd *cobra.Command, opts app.Options) (*policy.Policy, review.Definitions, error) {
 	p, err := app.LoadPolicy(opts)
 	if err != nil {
-		return nil, err
+		return nil, review.Definitions{}, err
 	}
-	definitions, err := o.definitions(cmd, opts, p)
-	if err != nil {
-		return nil, err
-	}
-	return review.Open(cmd.Context(), p, definitions, opts.Logger)
+	d, err := o.definitions(cmd, opts, p)
+	return p, d, err
 }
 
-// definitions reads the catalogues, and the pins of any server that has none.
-func (o *offline) definitions(cmd *cobra.Command, opts app.Options, p *policy.Policy) (review.Definitions, error) {
+// errNoDefinitions stops only the commands that cannot do without them.
+var errNoDefinitions = errors.New("the tools' definitions are needed: run remit lock, or name a saved tools/list result with --catalog FILE")
+
+// atHand is definitions, for a command that can do without.
+func (o *offline) atHand(cmd *cobra.Command, opts app.Options, policies ...*policy.Policy) (review.Definitions, error) {
+	d, err := o.definitions(cmd, opts, policies...)
+	if errors.Is(err, errNoDefinitions) && errors.Is(err, fs.ErrNotExist) && opts.Store == "" {
+		return d, nil
+	}
+	return d, err
+}
+
+// definitions reads the catalogues, which may be for a server of any of the
+// policies, and the first policy's pins.
+func (o *offline) definitions(cmd *cobra.Command, opts app.Options, policies ...*policy.Policy) (review.Definitions, error) {
+	var servers []string
+	for _, p := range policies {
+		servers = slices.AppendSeq(servers, maps.Keys(p.Servers))
+	}
 	d := review.Definitions{Servers: map[string]*remit.Catalog{}}
 	for _, flag := range o.catalogs {
 		server, file, named := strings.Cut(flag, "=")
@@ -54,6 +74,8 @@ func (o *offline) definitions(cmd *cobra.Command, opts app.Options, p *policy.Po
 			return d, fmt.Errorf("%s: %w", file, err)
 		case server == "":
 			d.Any = append(d.Any, catalog)
+		case !slices.Contains(servers, server):
+			return d, fmt.Errorf("there is a catalogue for the server %q, which the policy does not have.%s", server, suggest.Hint(server, servers))
 		case d.Servers[server] != nil:
 			return d, fmt.Errorf("--catalog names the server %s twice; keep one", server)
 		default:
@@ -67,13 +89,53 @@ func (o *offline) definitions(cmd *cobra.Command, opts app.Options, p *policy.Po
 	}
 	// Even if no server lacks a catalogue, hosts' functions may be pinned there.
 	s, err := app.OpenStore(cmd.Context(), opts)
-	if errors.Is(err, fs.ErrNotExist) && len(d.Servers) >= len(p.Servers) {
+	if errors.Is(err, fs.ErrNotExist) && len(d.Servers) >= len(policies[0].Servers) {
 		return d, nil
 	}
 	if err != nil {
-		return d, fmt.Errorf("the tools' definitions are needed: run remit lock, or name a saved tools/list result with --catalog FILE\nThere is no %s, and %w", opts.LockFile(), err)
+		return d, fmt.Errorf("%w\nThere is no %s, and %w", errNoDefinitions, opts.LockFile(), err)
 	}
 	defer s.Close()
-	d.Pins, err = review.StoredPins(cmd.Context(), p, s)
+	d.Pins, err = sandbox.StoredPins(cmd.Context(), policies[0], s)
 	return d, err
+}
+
+// withPinsBeside adds the pins beside an old policy to a new one's definitions,
+// and lets them win: the old policy was written for those.
+func withPinsBeside(old *policy.Policy, d review.Definitions) (review.Definitions, error) {
+	own, err := upstream.ReadLock(app.Options{Policy: old.Source.File}.LockFile())
+	pins := map[string]remit.Definition{}
+	maps.Copy(pins, d.Pins)
+	maps.Copy(pins, own)
+	d.Pins = pins
+	return d, err
+}
+
+// readDocument reads a YAML file, and of a huge one, just enough for its parser to refuse it.
+func readDocument(name string) ([]byte, error) {
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, 16<<20))
+}
+
+func leftOut(tools []string, what string) string {
+	if len(tools) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("No definition is at hand for %.300s. Left out: %s. Run remit lock, or name a saved tools/list result with --catalog FILE.", strings.Join(tools, ", "), what)
+}
+
+// page gathers lines of untrusted text.
+type page struct{ strings.Builder }
+
+func (p *page) line(format string, args ...any) {
+	p.WriteString(printable.Line(fmt.Sprintf(format, args...)) + "\n")
+}
+
+func (p *page) print(w io.Writer) error {
+	_, err := io.WriteString(w, p.String())
+	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit/remit"
+	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/review"
 )
@@ -35,29 +36,23 @@ A file has one run on each line, may be gzipped, and is - for standard input:
 			if len(files) == 0 {
 				return errors.New("name a file of recorded runs, or - for standard input")
 			}
-			gate, err := source.open(cmd, g.options(cmd))
+			opts := g.options(cmd)
+			p, definitions, err := source.load(cmd, opts)
 			if err != nil {
 				return err
 			}
-			// A recording that names its agent needs no --agent.
-			fallback, unnamed := chosenAgent(cmd, gate, agent)
-			if unnamed != nil && agent != "" {
-				return unnamed
+			gate, err := review.Open(cmd.Context(), p, definitions, opts.Logger)
+			if err != nil {
+				return err
 			}
 			summary := replaySummary{tools: map[string]outcomeCounts{}, reasons: map[reasonKey]*reasonCount{}}
 			unanswered := 0
-			err = eachRecording(cmd, files, func(recording review.Recording) error {
-				first := fallback
-				if unnamed != nil {
-					if first = recording.Agent; first == "" {
-						return unnamed
-					}
-				}
+			err = eachRecording(cmd, files, p, agent, func(first string, recording review.Recording) error {
 				steps, err := gate.Replay(cmd.Context(), first, recording)
 				if err != nil {
 					return err
 				}
-				unanswered += deniedWithoutFacts(gate.Policy(), recording, steps)
+				unanswered += deniedWithoutFacts(p, recording, steps)
 				if summary.add(recording, steps); g.json {
 					return printOutcomes(cmd.OutOrStdout(), recording.ID, steps)
 				}
@@ -77,7 +72,7 @@ A file has one run on each line, may be gzipped, and is - for standard input:
 			return summary.print(cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().StringVar(&agent, "agent", "", "the `AGENT` that starts each run (default: the policy's only one, or the one that each run names)")
+	cmd.Flags().StringVar(&agent, "agent", "", agentUsage)
 	source.register(cmd)
 	return g.reports(cmd)
 }
@@ -97,23 +92,20 @@ func deniedWithoutFacts(p *policy.Policy, recording review.Recording, steps []re
 	return n
 }
 
-// chosenAgent checks the value of --agent, which a policy of one agent does not need.
-func chosenAgent(cmd *cobra.Command, gate *review.Gate, agent string) (string, error) {
-	if agent != "" {
-		_, err := gate.Surface(cmd.Context(), agent)
-		return agent, err
-	}
-	agents := slices.Sorted(maps.Keys(gate.Policy().Agents))
-	if len(agents) != 1 {
-		return "", fmt.Errorf("name one of the policy's agents with --agent: %s", cmp.Or(strings.Join(agents, ", "), "it has none"))
-	}
-	return agents[0], nil
-}
+const agentUsage = "the `AGENT` that starts each recorded run (default: the policy's only one, or the one that the run names)"
 
 const progressEvery = 2 * time.Second
 
-// eachRecording reads the runs in files, and reports progress if that takes long.
-func eachRecording(cmd *cobra.Command, files []string, do func(review.Recording) error) error {
+// eachRecording passes do each run in files with the agent that starts it, which
+// is the one given, or the policy's only one, or the one that the run names. It
+// reports progress if that takes long.
+func eachRecording(cmd *cobra.Command, files []string, p *policy.Policy, agent string, do func(first string, r review.Recording) error) error {
+	agents := slices.Sorted(maps.Keys(p.Agents))
+	if agent == "" && len(agents) == 1 {
+		agent = agents[0]
+	} else if agent != "" && !slices.Contains(agents, agent) {
+		return fmt.Errorf("the policy has no agent %q.%s", agent, suggest.Hint(agent, agents))
+	}
 	runs, reported := 0, time.Now()
 	read := func(file string) error {
 		in := cmd.InOrStdin()
@@ -131,7 +123,12 @@ func eachRecording(cmd *cobra.Command, files []string, do func(review.Recording)
 			if err != nil {
 				return fmt.Errorf("%s: %w", file, err)
 			}
-			if err := do(recording); err != nil {
+			if first := cmp.Or(agent, recording.Agent); first == "" {
+				err = fmt.Errorf("name one of the policy's agents with --agent: %s", cmp.Or(strings.Join(agents, ", "), "it has none"))
+			} else {
+				err = do(first, recording)
+			}
+			if err != nil {
 				return fmt.Errorf("%s: run %.100s: %w", file, recording.ID, err)
 			}
 			if runs++; time.Since(reported) >= progressEvery {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -13,7 +12,7 @@ import (
 
 	"github.com/remit/remit/internal/attack"
 	"github.com/remit/remit/internal/cases"
-	"github.com/remit/remit/internal/printable"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
 )
 
@@ -36,17 +35,21 @@ the rules that no case covers. FILE is remit.test.yaml beside remit.yaml by defa
 person. --verbose also lists those that were stopped.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			gate, err := source.open(cmd, g.options(cmd))
+			p, definitions, err := source.load(cmd, g.options(cmd))
 			if err != nil {
 				return err
 			}
-			file, err := loadCases(args, gate.Policy(), hostile)
+			resolved, err := sandbox.Resolve(p, definitions)
+			if err != nil {
+				return err
+			}
+			file, err := loadCases(args, p, hostile)
 			if err != nil {
 				return err
 			}
 			var report testReport
-			if report.Report, err = file.Run(cmd.Context(), gate.Policy(), gate); err == nil && hostile {
-				report.Attacks, err = attack.Run(cmd.Context(), gate.Policy(), gate, file, report.Passed)
+			if report.Report, err = file.Run(cmd.Context(), p, resolved); err == nil && hostile {
+				report.Attacks, err = attack.Run(cmd.Context(), p, resolved, file, report.Passed)
 			}
 			if err != nil {
 				return err
@@ -54,7 +57,7 @@ person. --verbose also lists those that were stopped.`,
 			if g.json {
 				err = printJSON(cmd.OutOrStdout(), report)
 			} else {
-				_, err = io.WriteString(cmd.OutOrStdout(), report.text(g, hostile))
+				err = report.print(cmd.OutOrStdout(), g, hostile)
 			}
 			if err == nil && len(report.Failures)+report.count(attack.Through)+report.count(attack.Untested) > 0 {
 				return errFindings
@@ -90,16 +93,6 @@ func loadCases(args []string, p *policy.Policy, hostile bool) (*cases.File, erro
 	return file, err
 }
 
-// readDocument reads a YAML file, and of a huge one, just enough for its parser to refuse it.
-func readDocument(name string) ([]byte, error) {
-	f, err := os.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, 16<<20))
-}
-
 type testReport struct {
 	*cases.Report
 	Attacks []attack.Result `json:"attacks,omitempty"`
@@ -114,33 +107,30 @@ func (r testReport) count(status attack.Status) (n int) {
 	return n
 }
 
-func (r testReport) text(g *globals, hostile bool) string {
-	var text strings.Builder
-	say := func(format string, args ...any) {
-		text.WriteString(printable.Line(fmt.Sprintf(format, args...)) + "\n")
-	}
+func (r testReport) print(w io.Writer, g *globals, hostile bool) error {
+	var out page
 	for _, f := range r.Failures {
-		say("%s:%d: FAIL %s", f.File, f.Line, f.Case)
-		say("    %s: %s", f.Tool, f.Message)
+		out.line("%s:%d: FAIL %s", f.File, f.Line, f.Case)
+		out.line("    %s: %s", f.Tool, f.Message)
 	}
 	if r.Cases > 0 {
 		// What a failing case would cover is not known.
 		for i := 0; len(r.Failures) == 0 && i < len(r.Uncovered); i++ {
-			say("%s:%d: no case fails without %s", g.policy, r.Uncovered[i].Line, r.Uncovered[i].Path)
+			out.line("%s:%d: no case fails without %s", g.policy, r.Uncovered[i].Line, r.Uncovered[i].Path)
 		}
 		if len(r.Observed) > 0 {
-			say("In observe mode, and tested as if enforced: %s.", strings.Join(r.Observed, ", "))
+			out.line("In observe mode, and tested as if enforced: %s.", strings.Join(r.Observed, ", "))
 		}
-		say("Cases passed: %d of %d. Rules covered: %d of %d.", len(r.Passed), r.Cases, r.Rules-len(r.Uncovered), r.Rules)
+		out.line("Cases passed: %d of %d. Rules covered: %d of %d.", len(r.Passed), r.Cases, r.Rules-len(r.Uncovered), r.Rules)
 	}
 	for _, a := range r.Attacks {
 		if g.verbose || a.Status == attack.Through || a.Status == attack.Untested {
-			say("%s:%d: %s %s (%s)", g.policy, a.Line, strings.ToUpper(string(a.Status)), a.Attack, strings.TrimSuffix(a.Agent+", "+a.Tool, ", "))
-			say("    %s", a.Text)
+			out.line("%s:%d: %s %s (%s)", g.policy, a.Line, strings.ToUpper(string(a.Status)), a.Attack, strings.TrimSuffix(a.Agent+", "+a.Tool, ", "))
+			out.line("    %s", a.Text)
 		}
 	}
 	if hostile {
-		say("Attacks stopped: %d. Got through: %d. Untested: %d. Accepted: %d.", r.count(attack.Held), r.count(attack.Through), r.count(attack.Untested), r.count(attack.Accepted))
+		out.line("Attacks stopped: %d. Got through: %d. Untested: %d. Accepted: %d.", r.count(attack.Held), r.count(attack.Through), r.count(attack.Untested), r.count(attack.Accepted))
 	}
-	return text.String()
+	return out.print(w)
 }

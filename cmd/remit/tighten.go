@@ -13,10 +13,10 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/spf13/cobra"
 
+	"github.com/remit/remit/internal/plural"
 	"github.com/remit/remit/internal/printable"
 	"github.com/remit/remit/internal/tighten"
 	"github.com/remit/remit/policy"
-	"github.com/remit/remit/review"
 	"github.com/remit/remit/store"
 )
 
@@ -54,7 +54,7 @@ never grants anything. Refused calls are no evidence.`,
 			if err != nil {
 				return err
 			}
-			patch, err := review.Tighten(cmd.Context(), p, text, definitions, s.Audit(cmd.Context(), query), minRuns)
+			patch, err := tighten.Propose(cmd.Context(), p, text, definitions, s.Audit(cmd.Context(), query), minRuns)
 			if err != nil {
 				return err
 			}
@@ -95,11 +95,7 @@ func printEvidence(w io.Writer, patch *tighten.Patch, minRuns int) {
 		say("Nothing to tighten: the log has no call that this policy's agents ran.")
 		return
 	}
-	calls := "calls"
-	if patch.Calls == 1 {
-		calls = "call"
-	}
-	say("From %d %s, %s to %s.", patch.Calls, calls, patch.First.Local().Format(time.DateOnly), patch.Last.Local().Format(time.DateOnly))
+	say("From %s, %s to %s.", plural.Of(patch.Calls, "call"), patch.First.Local().Format(time.DateOnly), patch.Last.Local().Format(time.DateOnly))
 	for _, change := range patch.Changes {
 		say("%s", change)
 	}

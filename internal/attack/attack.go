@@ -68,7 +68,7 @@ type attacker struct {
 
 // Run attacks every agent of p. The cases that passed supply ordinary calls, with
 // the users and facts that cannot be made up.
-func Run(ctx context.Context, p *policy.Policy, definitions sandbox.Definer, file *cases.File, passed []*cases.Case) ([]Result, error) {
+func Run(ctx context.Context, p *policy.Policy, resolved sandbox.Resolved, file *cases.File, passed []*cases.Case) ([]Result, error) {
 	for i, accept := range file.Accept {
 		file.Among(cases.Path{"accept", i, "attack"}, "attack", accept.Attack, []string{Baseline, Amount, Identity, Outsider, Split, Flood})
 		file.Among(cases.Path{"accept", i, "tool"}, "tool", accept.Tool, outline.Names(p.Tools))
@@ -77,7 +77,7 @@ func Run(ctx context.Context, p *policy.Policy, definitions sandbox.Definer, fil
 		return nil, file.Err()
 	}
 	enforced, observed := sandbox.Enforced(p)
-	box, err := sandbox.New(ctx, enforced, definitions)
+	box, err := sandbox.New(ctx, enforced, resolved, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -10,21 +10,24 @@ import (
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/attack"
 	"github.com/remit/remit/internal/cases"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
 )
 
-type schemas map[string]string
-
-func (s schemas) Definition(from string) (remit.Definition, bool) {
-	return remit.Definition{Name: from, InputSchema: json.RawMessage(`{"type":"object",` + s[from] + `}`)}, true
+func defined(schemas map[string]string) sandbox.Resolved {
+	resolved := sandbox.Resolved{}
+	for name, schema := range schemas {
+		resolved[name] = sandbox.Offer{Definition: remit.Definition{Name: name, InputSchema: json.RawMessage(`{"type":"object",` + schema + `}`)}}
+	}
+	return resolved
 }
 
-var tools = schemas{
+var tools = defined(map[string]string{
 	"pay":   `"required":["amount","order","customer_id"],"properties":{"amount":{"type":"number"},"order":{"type":"string","pattern":"^ORD-\\d{4}$"},"customer_id":{"type":"string"}}`,
 	"mail":  `"required":["recipients"],"properties":{"recipients":{"type":"array","items":{"$ref":"#/$defs/a"}},"cc":{"type":"string","format":"email"}},"$defs":{"a":{"type":"string"}}`,
 	"fetch": `"required":["url"],"properties":{"url":{"type":"string"},"path":{"type":"string"},"mode":{"type":"string"}}`,
 	"note":  `"properties":{"text":{"type":"string"}}`,
-}
+})
 
 func TestAttacks(t *testing.T) {
 	const (

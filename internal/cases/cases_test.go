@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/cases"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
 )
 
@@ -27,11 +28,13 @@ agents:
   b: {tools: [pay], callers: user.id != "guest", budget: {calls: 4}}
 `
 
-type anyTool struct{}
-
-func (anyTool) Definition(from string) (remit.Definition, bool) {
-	return remit.Definition{Name: from, InputSchema: json.RawMessage(`{"type":"object","properties":{"id":{},"to":{},"amount":{}}}`)}, true
-}
+var tools = func() sandbox.Resolved {
+	resolved := sandbox.Resolved{}
+	for _, name := range []string{"contacts", "inbox", "send", "pay"} {
+		resolved[name] = sandbox.Offer{Definition: remit.Definition{Name: name, InputSchema: json.RawMessage(`{"type":"object","properties":{"id":{},"to":{},"amount":{}}}`)}}
+	}
+	return resolved
+}()
 
 func rulesPolicy(t testing.TB) *policy.Policy {
 	p, err := policy.Parse("remit.yaml", []byte(rules))
@@ -54,7 +57,7 @@ func run(t *testing.T, text string) *cases.Report {
 	if err != nil {
 		t.Fatal(err)
 	}
-	report, err := file.Run(t.Context(), p, anyTool{})
+	report, err := file.Run(t.Context(), p, tools)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,7 +24,7 @@ type Rule struct {
 
 // uncoveredBy returns the rules that could be removed with no case failing, and
 // how many rules there are. The cases must pass under p.
-func uncoveredBy(ctx context.Context, all []*Case, p *policy.Policy, definitions sandbox.Definer) (uncovered []Rule, total int, err error) {
+func uncoveredBy(ctx context.Context, all []*Case, p *policy.Policy, resolved sandbox.Resolved) (uncovered []Rule, total int, err error) {
 	byTool, byAgent := map[string][]*Case{}, map[string][]*Case{}
 	for _, c := range all {
 		byAgent[c.Agent] = append(byAgent[c.Agent], c)
@@ -38,7 +38,7 @@ func uncoveredBy(ctx context.Context, all []*Case, p *policy.Policy, definitions
 		if rule.tool == "" {
 			bearing = byAgent[rule.agent]
 		}
-		missed, err := isMissed(ctx, rule, p, definitions, slices.Compact(slices.Clone(bearing)))
+		missed, err := isMissed(ctx, rule, p, resolved, slices.Compact(slices.Clone(bearing)))
 		if err != nil {
 			return nil, 0, fmt.Errorf("testing without %s: %w", rule.Path, err)
 		}
@@ -50,13 +50,13 @@ func uncoveredBy(ctx context.Context, all []*Case, p *policy.Policy, definitions
 }
 
 // isMissed reports whether any of the cases fails without the rule.
-func isMissed(ctx context.Context, rule Rule, p *policy.Policy, definitions sandbox.Definer, cases []*Case) (bool, error) {
+func isMissed(ctx context.Context, rule Rule, p *policy.Policy, resolved sandbox.Resolved, cases []*Case) (bool, error) {
 	if len(cases) == 0 {
 		return false, nil
 	}
 	open := func(copied *policy.Policy) (*sandbox.Sandbox, error) {
 		rule.remove(copied)
-		return sandbox.New(ctx, copied, definitions)
+		return sandbox.New(ctx, copied, resolved, nil)
 	}
 	box, err := open(onlyFor(p, cases))
 	if err != nil {

@@ -30,10 +30,10 @@ type Failure struct {
 }
 
 // Run runs the cases under p.
-func (f *File) Run(ctx context.Context, p *policy.Policy, definitions sandbox.Definer) (*Report, error) {
+func (f *File) Run(ctx context.Context, p *policy.Policy, resolved sandbox.Resolved) (*Report, error) {
 	r := &Report{Cases: len(f.Cases), Failures: []Failure{}}
 	p, r.Observed = sandbox.Enforced(p)
-	box, err := sandbox.New(ctx, p, definitions)
+	box, err := sandbox.New(ctx, p, resolved, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (f *File) Run(ctx context.Context, p *policy.Policy, definitions sandbox.De
 			r.Passed = append(r.Passed, &f.Cases[i])
 		}
 	}
-	r.Uncovered, r.Rules, err = uncoveredBy(ctx, r.Passed, p, definitions)
+	r.Uncovered, r.Rules, err = uncoveredBy(ctx, r.Passed, p, resolved)
 	return r, err
 }
 

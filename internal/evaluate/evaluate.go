@@ -42,7 +42,7 @@ type Bench struct {
 }
 
 // Open returns a Bench for p.
-func Open(ctx context.Context, p *policy.Policy, definitions sandbox.Definer) (*Bench, error) {
+func Open(ctx context.Context, p *policy.Policy, resolved sandbox.Resolved) (*Bench, error) {
 	p = sandbox.Copy(p)
 	for name, tool := range p.Tools {
 		if tool.Approval != nil {
@@ -51,7 +51,7 @@ func Open(ctx context.Context, p *policy.Policy, definitions sandbox.Definer) (*
 			p.Tools[name] = tool
 		}
 	}
-	box, err := sandbox.New(ctx, p, definitions)
+	box, err := sandbox.New(ctx, p, resolved, nil)
 	return &Bench{box}, err
 }
 

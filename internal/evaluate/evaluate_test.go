@@ -8,15 +8,12 @@ import (
 	"github.com/remit/remit"
 	"github.com/remit/remit/agent"
 	"github.com/remit/remit/internal/evaluate"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/remittest"
 )
 
-type invoices struct{}
-
-func (invoices) Definition(from string) (remit.Definition, bool) {
-	return remit.Definition{Name: from, InputSchema: json.RawMessage(`{"type":"object","properties":{"action":{},"id":{}}}`)}, true
-}
+var invoices = sandbox.Resolved{"invoice": {Definition: remit.Definition{Name: "invoice", InputSchema: json.RawMessage(`{"type":"object","properties":{"action":{},"id":{}}}`)}}}
 
 const (
 	broad  = "tools: {invoice: {approval: never}}\nagents: {a: {tools: [invoice]}}"
@@ -72,7 +69,7 @@ func TestRun(t *testing.T) {
 		{1, []agent.Response{hold, remittest.Say("No.")}, evaluate.Score{Approvals: 1, Calls: 1}, "answer lacks"},
 		{1, []agent.Response{hold, get, get, get}, evaluate.Score{Approvals: 1, Calls: 4}, "budget of turns"},
 	} {
-		bench, err := evaluate.Open(t.Context(), policies[c.policy], invoices{})
+		bench, err := evaluate.Open(t.Context(), policies[c.policy], invoices)
 		if err != nil {
 			t.Fatal(err)
 		}

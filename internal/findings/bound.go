@@ -11,6 +11,7 @@ import (
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/findings/role"
 	"github.com/remit/remit/internal/outline"
+	"github.com/remit/remit/internal/plural"
 	"github.com/remit/remit/internal/rule"
 	"github.com/remit/remit/policy"
 )
@@ -96,7 +97,7 @@ func (t *tool) limit(l policy.Limit, holders int, slide time.Duration) string {
 	if n, isNumber := expr.Read(l.Max).Number(); isNumber {
 		most = figure(n)
 	}
-	text := "up to " + counted(most)
+	text := "up to " + plural.Of(most, "call")
 	if l.Sum != "" {
 		text = l.Sum + " up to " + most + " in all"
 	}
@@ -163,13 +164,6 @@ func (t *tool) conditions() (bounds []string) {
 		bounds = append(bounds, "only if a condition written in Go allows it")
 	}
 	return bounds
-}
-
-func counted(n string) string {
-	if n == "1" {
-		return "1 call"
-	}
-	return n + " calls"
 }
 
 // figure groups a number's digits in threes.

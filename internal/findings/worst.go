@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit/remit/internal/findings/role"
 	"github.com/remit/remit/internal/outline"
+	"github.com/remit/remit/internal/plural"
 	"github.com/remit/remit/internal/rule"
 	"github.com/remit/remit/policy"
 )
@@ -75,7 +76,7 @@ func (r *Review) budget(agent string) string {
 		return "Its budget is only observed, so nothing bounds the number of its calls."
 	}
 	b := r.Budget(agent)
-	return fmt.Sprintf("It can make %s in each run, or in a standing run, every %s.", counted(fmt.Sprint(b.Calls)), rule.Span(b.Time))
+	return fmt.Sprintf("It can make %s in each run, or in a standing run, every %s.", plural.Of(b.Calls, "call"), rule.Span(b.Time))
 }
 
 // filled lists the arguments that the model does not choose, which holds even when it is only observed.

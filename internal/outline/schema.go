@@ -6,7 +6,6 @@ import (
 
 	"github.com/shopspring/decimal"
 
-	"github.com/remit/remit"
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/value"
 	"github.com/remit/remit/policy"
@@ -93,42 +92,3 @@ func (t *Tool) Admitted() expr.Formula {
 }
 
 var boundTests = map[string]string{"maximum": "<=", "exclusiveMaximum": "<", "minimum": ">=", "exclusiveMinimum": ">"}
-
-// StandIns returns, by from, definitions that have the arguments that the policy
-// mentions and say nothing about them.
-func StandIns(p *policy.Policy) map[string]remit.Definition {
-	mentioned := map[string]policy.Schema{}
-	mention := func(from string, args ...string) {
-		if mentioned[from] == nil {
-			mentioned[from] = policy.Schema{}
-		}
-		for _, arg := range args {
-			mentioned[from][arg] = policy.Schema{}
-		}
-	}
-	for name, entry := range p.Tools {
-		t := NewTool(name, entry, nil, remit.Definition{})
-		mention(t.From, slices.Concat(Names(t.Bind), Names(t.Set, t.Args), t.Secret)...)
-		for _, limit := range t.Limits {
-			if limit.Sum != "" {
-				mention(t.From, limit.Sum)
-			}
-		}
-		for _, source := range t.Expressions() {
-			for _, path := range expr.Read(source).Paths() {
-				if path[0] == "args" && len(path) > 1 {
-					mention(t.From, path[1])
-				}
-			}
-		}
-		for _, fact := range t.Facts {
-			mention(fact.From, Names(fact.Args)...)
-		}
-	}
-	definitions := map[string]remit.Definition{}
-	for from, properties := range mentioned {
-		_, name := policy.SplitFrom(from)
-		definitions[from] = remit.Definition{Name: name, InputSchema: json.RawMessage(JSON(policy.Schema{"type": "object", "properties": properties}))}
-	}
-	return definitions
-}

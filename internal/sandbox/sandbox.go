@@ -1,12 +1,11 @@
 // Package sandbox is the real gate on a clock that stands still, in front of
-// tools that only answer what they are told to. Unlike a replay, it enforces: a
-// refused call teaches nothing, and an asked one waits.
+// tools that only answer what they are told to. It contacts no server.
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/rehearsal"
-	"github.com/remit/remit/internal/rule"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/store"
 	"github.com/remit/remit/store/memory"
@@ -31,6 +29,8 @@ type Sandbox struct {
 	// Tools stands for every tool. It may be called for several facts at once.
 	Tools func(Call) (remit.Output, error)
 
+	// state can be exchanged for an empty store, which spares each scene the
+	// compiling of the policy.
 	state struct{ store.Store }
 }
 
@@ -45,11 +45,6 @@ type Call struct {
 	Args  json.RawMessage
 }
 
-// Definer finds a tool's own definition, as review.Gate does.
-type Definer interface {
-	Definition(from string) (remit.Definition, bool)
-}
-
 type writeKey struct{}
 
 type server struct{ catalog *remit.Catalog }
@@ -57,54 +52,44 @@ type server struct{ catalog *remit.Catalog }
 func (s server) Catalog(context.Context) (*remit.Catalog, error) { return s.catalog, nil }
 func (server) Secrets() []string                                 { return nil }
 
-// New returns an empty sandbox under p.
-func New(ctx context.Context, p *policy.Policy, definitions Definer) (*Sandbox, error) {
+// New returns an empty sandbox under p. The logger, which may be nil, gets the
+// gate's warnings.
+func New(ctx context.Context, p *policy.Policy, resolved Resolved, logger *slog.Logger) (*Sandbox, error) {
 	s := &Sandbox{}
 	s.Reset()
 	config := remit.Config{
 		Policy: p, Servers: map[string]remit.Server{}, Lock: map[string]remit.Definition{}, Store: &s.state,
-		Logger: slog.New(slog.DiscardHandler), Now: func() time.Time { return s.Now },
+		Logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), Now: func() time.Time { return s.Now },
 		Watcher: func(ctx context.Context, attempt *remit.Attempt) (context.Context, func()) {
 			return context.WithValue(ctx, writeKey{}, p.Tools[attempt.Tool].Effect != policy.Read), func() {}
 		},
 	}
-	catalogs := map[string]*remit.Catalog{"": {Withheld: map[string]error{}}}
+	catalogs := map[string]*remit.Catalog{"": {}}
 	for name := range p.Servers {
 		catalogs[name] = &remit.Catalog{Withheld: map[string]error{}}
 		config.Servers[name] = server{catalogs[name]}
 	}
-	for from := range sources(p) {
+	eachSource(p, func(from string, _ ...any) {
 		owner, name := policy.SplitFrom(from)
-		definition, ok := definitions.Definition(from)
-		if !ok {
-			catalogs[owner].Withheld[name] = errors.New("its definition cannot be used")
-			continue
+		offer := resolved[from]
+		if offer.unusable != nil {
+			catalogs[owner].Withheld[name] = offer.unusable
+		} else if _, added := config.Lock[from]; !added {
+			config.Lock[from] = offer.Definition
+			catalogs[owner].Tools = append(catalogs[owner].Tools, remit.Tool{
+				Definition: offer.Definition,
+				Call: func(ctx context.Context, args json.RawMessage) (remit.Output, error) {
+					return s.Tools(Call{from, rehearsal.Fact(ctx), ctx.Value(writeKey{}) == true, args})
+				},
+			})
 		}
-		config.Lock[from] = definition
-		catalogs[owner].Tools = append(catalogs[owner].Tools, remit.Tool{
-			Definition: definition,
-			Call: func(ctx context.Context, args json.RawMessage) (remit.Output, error) {
-				return s.Tools(Call{from, rehearsal.Fact(ctx), ctx.Value(writeKey{}) == true, args})
-			},
-		})
-	}
+	})
 	config.Tools = catalogs[""].Tools
 	var err error
 	if s.Gate, err = remit.New(config); err != nil {
 		return nil, err
 	}
 	return s, s.Connect(ctx)
-}
-
-func sources(p *policy.Policy) map[string]bool {
-	froms := map[string]bool{}
-	for name, tool := range p.Tools {
-		froms[rule.From(p, name)] = true
-		for _, fact := range tool.Facts {
-			froms[fact.From] = true
-		}
-	}
-	return froms
 }
 
 // Reset forgets every run, and sets the clock back.

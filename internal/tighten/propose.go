@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit/remit/internal/findings/role"
 	"github.com/remit/remit/internal/outline"
+	"github.com/remit/remit/internal/plural"
 	"github.com/remit/remit/internal/yamledit"
 	"github.com/remit/remit/policy"
 )
@@ -74,18 +75,18 @@ func (t *tightener) forAgent(name string) (proposals []proposal) {
 		}
 	}
 	if used.runs < t.minRuns {
-		t.thin("The agent %s was seen in %s.", name, runs(used.runs))
+		t.thin("The agent %s was seen in %s.", name, plural.Of(used.runs, "run"))
 		return nil
 	}
 	kept := slices.DeleteFunc(slices.Clone(t.Agents[name].Tools), func(tool string) bool { return used.wanted[tool] <= 0 })
 	switch unused := without(t.Agents[name].Tools, kept); {
 	case len(unused) == 0:
 	case used.present < t.minRuns:
-		t.thin("The agent %s has not used %s, but was seen in only %s since the policy last changed.", name, strings.Join(unused, ", "), runs(used.present))
+		t.thin("The agent %s has not used %s, but was seen in only %s since the policy last changed.", name, strings.Join(unused, ", "), plural.Of(used.present, "run"))
 	default:
 		proposals = append(proposals, proposal{
 			path: append(slices.Clip(at), "tools"), remove: unused, text: "remove " + strings.Join(unused, ", "),
-			evidence: fmt.Sprintf("Never ran, in %s.", runs(used.present)),
+			evidence: fmt.Sprintf("Never ran, in %s.", plural.Of(used.present, "run")),
 			apply:    change(func(a *policy.Agent) { a.Tools = kept }),
 		})
 	}
@@ -98,18 +99,11 @@ func (t *tightener) forAgent(name string) (proposals []proposal) {
 	if calls := max(leastBudget, int(roomy(decimal.NewFromInt(int64(longest))).IntPart())); 2*calls <= t.Budget(name).Calls {
 		proposals = append(proposals, proposal{
 			path: append(slices.Clip(at), "budget", "calls"), value: fmt.Sprint(calls), text: fmt.Sprintf("%d, from %d", calls, t.Budget(name).Calls),
-			evidence: fmt.Sprintf("The longest of %s needed %d.", runs(used.runs), longest),
+			evidence: fmt.Sprintf("The longest of %s needed %d.", plural.Of(used.runs, "run"), longest),
 			apply:    change(func(a *policy.Agent) { a.Budget.Calls = calls }),
 		})
 	}
 	return proposals
-}
-
-func runs(n int) string {
-	if n == 1 {
-		return "1 run"
-	}
-	return fmt.Sprintf("%d runs", n)
 }
 
 func without(all, some []string) []string {
@@ -124,7 +118,7 @@ func (t *tightener) forTool(tool *outline.Tool) (proposals []proposal) {
 	}
 	if used.runs < t.minRuns {
 		if used.runs > 0 {
-			t.thin("The tool %s was seen in %s.", tool.Name, runs(used.runs))
+			t.thin("The tool %s was seen in %s.", tool.Name, plural.Of(used.runs, "run"))
 		}
 		return nil
 	}

@@ -2,6 +2,7 @@
 package tighten
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,6 +12,7 @@ import (
 	"github.com/remit/remit/internal/outline"
 	"github.com/remit/remit/internal/rule"
 	"github.com/remit/remit/internal/sandbox"
+	"github.com/remit/remit/internal/widening"
 	"github.com/remit/remit/internal/yamledit"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/store"
@@ -60,10 +62,13 @@ func (t *tightener) thin(format string, args ...any) {
 }
 
 // Propose reads a log, oldest first, and narrows a policy that was parsed from
-// text. Each change rests on at least minRuns runs. check sees the policy that the
-// edited text gives, and may refuse it.
-func Propose(o *outline.Outline, text []byte, log iter.Seq2[store.Entry, error], minRuns int, check func(*policy.Policy) error) (*Patch, error) {
-	p := o.Policy
+// text. Each change rests on at least minRuns runs. It fails rather than return a
+// text in which remit diff would find anything wider.
+func Propose(ctx context.Context, p *policy.Policy, text []byte, definitions sandbox.Definitions, log iter.Seq2[store.Entry, error], minRuns int) (*Patch, error) {
+	o, err := outline.Read(ctx, p, definitions)
+	if err != nil {
+		return nil, err
+	}
 	file, err := yamledit.Open(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.Source.File, err)
@@ -99,16 +104,31 @@ func Propose(o *outline.Outline, text []byte, log iter.Seq2[store.Entry, error],
 		}
 	}
 	t.patch.Text = file.Bytes()
-	edited, err := policy.Parse(p.Source.File, t.patch.Text)
-	if err == nil && edited.Hash() != meant.Hash() {
-		err = errors.New("it does not say what was meant")
-	} else if err == nil {
-		err = check(edited)
-	}
-	if err != nil {
+	if err := t.verify(ctx, meant, definitions); err != nil {
 		return nil, fmt.Errorf("%s is left as it is, since the edited text failed its check: %w\nMake these changes by hand:\n%s", p.Source.File, err, t.patch.list())
 	}
 	return &t.patch, nil
+}
+
+// verify loads the edited text, which must say what was meant and nothing wider.
+func (t *tightener) verify(ctx context.Context, meant *policy.Policy, definitions sandbox.Definitions) error {
+	edited, err := policy.Parse(t.Source.File, t.patch.Text)
+	if err != nil {
+		return err
+	}
+	if edited.Hash() != meant.Hash() {
+		return errors.New("it does not say what was meant")
+	}
+	after, err := outline.Read(ctx, edited, definitions)
+	if err != nil {
+		return err
+	}
+	for _, change := range widening.Compare(t.Outline, after) {
+		if change.Direction == widening.Wider {
+			return fmt.Errorf("%s may be wider: %s", change.Path, change.Text)
+		}
+	}
+	return nil
 }
 
 // edit makes a change to the text, or says that it cannot.

@@ -1,4 +1,4 @@
-package review_test
+package tighten_test
 
 import (
 	"context"
@@ -12,12 +12,12 @@ import (
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/sandbox"
+	"github.com/remit/remit/internal/tighten"
 	"github.com/remit/remit/policy"
-	"github.com/remit/remit/review"
 	"github.com/remit/remit/store"
 )
 
-var deskTools = func() review.Definitions {
+var deskTools = func() sandbox.Definitions {
 	catalog := &remit.Catalog{}
 	for name, schema := range map[string]string{
 		"pay": `{"type":"object","required":["amount"],"properties":{"amount":{"type":"number"},"reason":{"type":["string","null"]},
@@ -27,7 +27,7 @@ var deskTools = func() review.Definitions {
 	} {
 		catalog.Tools = append(catalog.Tools, remit.Tool{Definition: remit.Definition{Name: name, InputSchema: json.RawMessage(schema)}})
 	}
-	return review.Definitions{Any: []*remit.Catalog{catalog}}
+	return sandbox.Definitions{Any: []*remit.Catalog{catalog}}
 }()
 
 // desk is the real gate under a policy, whose log can be tightened from.
@@ -44,11 +44,11 @@ func openDesk(t testing.TB, text string) *desk {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	gate, err := review.Open(t.Context(), p, deskTools, nil)
+	resolved, err := sandbox.Resolve(p, deskTools)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	box, err := sandbox.New(t.Context(), p, gate)
+	box, err := sandbox.New(t.Context(), p, resolved, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,9 +79,9 @@ func (d *desk) log() iter.Seq2[store.Entry, error] {
 	return d.Store().Audit(context.Background(), store.AuditQuery{})
 }
 
-func (d *desk) tighten(log iter.Seq2[store.Entry, error]) *review.Patch {
+func (d *desk) tighten(log iter.Seq2[store.Entry, error]) *tighten.Patch {
 	d.t.Helper()
-	patch, err := review.Tighten(d.t.Context(), d.Policy(), []byte(d.text), deskTools, log, 12)
+	patch, err := tighten.Propose(d.t.Context(), d.Policy(), []byte(d.text), deskTools, log, 12)
 	if err != nil {
 		d.t.Fatalf("%v\n%s", err, d.text)
 	}
@@ -248,7 +248,7 @@ func TestTightenChecksTheTextThatItWrites(t *testing.T) {
 	d := openDesk(t, deskPolicy)
 	d.work(12)
 	other := strings.Replace(deskPolicy, "{effect: read}", "{effect: read, result: {max_bytes: 900}}", 1)
-	_, err := review.Tighten(t.Context(), d.Policy(), []byte(other), deskTools, d.log(), 12)
+	_, err := tighten.Propose(t.Context(), d.Policy(), []byte(other), deskTools, d.log(), 12)
 	if err == nil || !strings.Contains(err.Error(), "does not say what was meant") || !strings.Contains(err.Error(), "remove wipe") {
 		t.Errorf("got %v", err)
 	}

@@ -1,4 +1,4 @@
-package review_test
+package attack_test
 
 import (
 	"os"
@@ -8,17 +8,17 @@ import (
 	"github.com/remit/remit/examples/support/shop"
 	"github.com/remit/remit/internal/attack"
 	"github.com/remit/remit/internal/cases"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
-	"github.com/remit/remit/review"
 	"github.com/remit/remit/upstream"
 )
 
 func TestTheShopPassesItsCases(t *testing.T) {
-	wantCasesToHold(t, "../examples/support/shop/", &remit.Catalog{Tools: shop.New().Tools()})
+	wantCasesToHold(t, "../../examples/support/shop/", &remit.Catalog{Tools: shop.New().Tools()})
 }
 
 func TestTheGitHubExamplePassesItsCases(t *testing.T) {
-	saved, err := os.ReadFile("../../shared/data/mcp-tools/github.json")
+	saved, err := os.ReadFile("../../../shared/data/mcp-tools/github.json")
 	if err != nil {
 		t.Skip("the catalogue of GitHub's server is not in the repository: ", err)
 	}
@@ -26,7 +26,7 @@ func TestTheGitHubExamplePassesItsCases(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantCasesToHold(t, "../examples/github/", catalog)
+	wantCasesToHold(t, "../../examples/github/", catalog)
 }
 
 func wantCasesToHold(t *testing.T, folder string, catalog *remit.Catalog) {
@@ -38,15 +38,15 @@ func wantCasesToHold(t *testing.T, folder string, catalog *remit.Catalog) {
 	}
 	p, err := policy.Load(folder + "remit.yaml")
 	must(err)
-	gate, err := review.Open(t.Context(), p, review.Definitions{Any: []*remit.Catalog{catalog}}, nil)
+	resolved, err := sandbox.Resolve(p, sandbox.Definitions{Any: []*remit.Catalog{catalog}})
 	must(err)
 	text, err := os.ReadFile(folder + "remit.test.yaml")
 	must(err)
 	file, err := cases.Parse("remit.test.yaml", text, p)
 	must(err)
-	report, err := file.Run(t.Context(), p, gate)
+	report, err := file.Run(t.Context(), p, resolved)
 	must(err)
-	results, err := attack.Run(t.Context(), p, gate, file, report.Passed)
+	results, err := attack.Run(t.Context(), p, resolved, file, report.Passed)
 	must(err)
 	if len(report.Failures) > 0 || len(results) < 8 {
 		t.Errorf("%d attacks, and the failures %+v", len(results), report.Failures)

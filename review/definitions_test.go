@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/remit/remit"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/review"
 	"github.com/remit/remit/store/memory"
@@ -45,14 +46,11 @@ func TestWhereDefinitionsComeFrom(t *testing.T) {
 		{review.Definitions{Pins: pins}, `remit.yaml:3: tools.first.from: No pin or catalogue defines "one/search".`},
 		{review.Definitions{Any: []*remit.Catalog{looseCatalog("searches")}}, `Did you mean "searches"?`},
 		{review.Definitions{Any: []*remit.Catalog{x, y}}, "--catalog SERVER=FILE"},
-		{review.Definitions{Servers: servers{"three": x}}, `the server "three", which the policy does not have`},
 	} {
-		gate, err := review.Open(t.Context(), twoServers(t), c.definitions, nil)
+		resolved, err := sandbox.Resolve(twoServers(t), c.definitions)
 		got := fmt.Sprint(err)
 		if err == nil {
-			listed, _ := gate.Surface(t.Context(), "a")
-			own, _ := gate.Definition("two/search")
-			got = listed[0].Definition.Description + " " + own.Description
+			got = resolved["one/search"].Description + " " + resolved["two/search"].Description
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
@@ -74,7 +72,7 @@ func TestReplayFromAStoresPins(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pins, err := review.StoredPins(t.Context(), p, s)
+	pins, err := sandbox.StoredPins(t.Context(), p, s)
 	if err != nil {
 		t.Fatal(err)
 	}
