@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -13,17 +15,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A contender is something that stands in front of the shop.
-type contender struct {
-	name, url string
-	pid       int
-	// connect returns the headers for the calls of one user.
-	connect func(ctx context.Context, user int) (http.Header, error)
-	// binds says that it fills in the customer, which the client then leaves out.
-	binds bool
-}
+const maxConnections = 256
 
-var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: time.Minute}
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxConnections}, Timeout: time.Minute}
 
 func post(ctx context.Context, url string, header http.Header, body string, into *bytes.Buffer) (http.Header, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
@@ -51,22 +45,53 @@ func mcpHeader(pairs ...string) http.Header {
 	return header
 }
 
+// score is calls per second, and their median latency.
+type score struct {
+	rate    float64
+	latency time.Duration
+}
+
+// race returns each contender's medians over the rounds.
+func (s *stage) race(w workload) ([]score, error) {
+	rates, latencies := make([][]float64, len(s.contenders)), make([][]time.Duration, len(s.contenders))
+	for round := range 1 + *rounds {
+		for i, c := range s.contenders {
+			least := 0
+			if round == 0 {
+				least = w.history
+			}
+			got, err := c.load(s.ctx, w, least)
+			if err != nil {
+				return nil, fmt.Errorf("%s, through %s: %w", w.name, c.name, err)
+			}
+			if round > 0 { // The first only warms up.
+				rates[i], latencies[i] = append(rates[i], got.rate), append(latencies[i], got.latency)
+			}
+		}
+	}
+	scores := make([]score, len(s.contenders))
+	for i := range scores {
+		scores[i] = score{median(rates[i]), median(latencies[i])}
+	}
+	return scores, nil
+}
+
 // serial makes every call's arguments its own.
 var serial atomic.Int64
 
-// load runs one round. It returns the calls per second and their median latency.
-func load(ctx context.Context, c contender, w workload) (float64, time.Duration, error) {
-	headers := make([]http.Header, w.connections)
-	for user := range headers {
-		var err error
-		if headers[user], err = c.connect(ctx, user); err != nil {
-			return 0, 0, err
+// load runs one round, in which each user makes at least so many calls.
+func (c *contender) load(ctx context.Context, w workload, least int) (score, error) {
+	for len(c.users) < w.connections {
+		header, err := c.connect(ctx, len(c.users))
+		if err != nil {
+			return score{}, err
 		}
+		c.users = append(c.users, header)
 	}
 	latencies := make([][]time.Duration, w.connections)
 	all, ctx := errgroup.WithContext(ctx)
 	start := time.Now()
-	for user, header := range headers {
+	for user, header := range c.users[:w.connections] {
 		rest := fmt.Sprintf(`,"customer_id":"customer-%d"`, user)
 		if c.binds {
 			rest = ""
@@ -76,7 +101,7 @@ func load(ctx context.Context, c contender, w workload) (float64, time.Duration,
 		}
 		all.Go(func() error {
 			var answer bytes.Buffer
-			for sent := time.Now(); sent.Sub(start) < *length; sent = time.Now() {
+			for sent := start; sent.Sub(start) < *length || len(latencies[user]) < least; sent = time.Now() {
 				n := serial.Add(1)
 				body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"order_id":"A%d","amount":%d.5,"reason":"late"%s}}}`,
 					n, w.tool, n, 1+n%1900, rest)
@@ -93,8 +118,8 @@ func load(ctx context.Context, c contender, w workload) (float64, time.Duration,
 		})
 	}
 	if err := all.Wait(); err != nil {
-		return 0, 0, err
+		return score{}, err
 	}
 	calls := slices.Concat(latencies...)
-	return float64(len(calls)) / time.Since(start).Seconds(), median(calls), nil
+	return score{float64(len(calls)) / time.Since(start).Seconds(), median(calls)}, nil
 }

@@ -1,14 +1,33 @@
+//go:build unix
+
 package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
+
+	"github.com/remit/remit/internal/logintest"
 )
+
+// A variant is how a stage differs from the plain one.
+type variant string
+
+const (
+	plain    variant = ""
+	crowd    variant = "crowd"
+	stdio    variant = "stdio"
+	login    variant = "login"
+	origin   variant = "origin"
+	slowDisk variant = "slow disk"
+)
+
+const crowdSize = 1000
 
 // Every tool has the same rules, so that workloads differ only as they are named.
 const policyText = `
 servers:
-  shop: {url: "%s", headers: {Authorization: "Bearer ${SHOP_KEY}"}}
+  shop: %s
 x-rules: &rules
   bind: {customer_id: user.customer_id}
   args:
@@ -36,18 +55,31 @@ tools:
     budget: {calls: 1000000000, time: 24h}
 %s`
 
-func policy(shop string) []byte {
+const loginText = `{url: "%s/mcp", auth: {type: token_exchange, login: corp, audience: shop}}
+login:
+  corp: {issuer: "%[1]s%s", audience: %q, client_id: %q, client_secret: %q}`
+
+func (v variant) policy(shop string) []byte {
+	server := fmt.Sprintf(`{url: "%s/mcp", headers: {Authorization: "Bearer ${SHOP_KEY}"}}`, shop)
 	var rule string
-	if *origin {
-		rule = ", origin: {reason: args.reason}"
-	}
 	var tools, agents strings.Builder
-	for i := 0; *crowd && i < crowdSize; i++ {
-		fmt.Fprintf(&tools, "  tool_%d: {<<: *rules, from: shop/tool_%[1]d}\n", i)
-		if i%10 == 0 {
-			fmt.Fprintf(&agents, "  agent_%d:\n    tools:\n", i/10)
+	switch v {
+	case stdio:
+		self, _ := os.Executable()
+		server = fmt.Sprintf(`{command: [%q, shop-on-stdio], env: {SHOP_KEY: "${SHOP_KEY}"}}`, self)
+	case login:
+		server = fmt.Sprintf(loginText, shop, issuerPath, logintest.Audience, logintest.ClientID, logintest.ClientSecret)
+		agents.WriteString(`    callers: '"customer_id" in user'`)
+	case origin:
+		rule = ", origin: {reason: args.reason}"
+	case crowd:
+		for i := range crowdSize {
+			fmt.Fprintf(&tools, "  tool_%d: {<<: *rules, from: shop/tool_%[1]d}\n", i)
+			if i%10 == 0 {
+				fmt.Fprintf(&agents, "  agent_%d:\n    tools:\n", i/10)
+			}
+			fmt.Fprintf(&agents, "      - tool_%d\n", i)
 		}
-		fmt.Fprintf(&agents, "      - tool_%d\n", i)
 	}
-	return fmt.Appendf(nil, policyText, shop, rule, &tools, &agents)
+	return fmt.Appendf(nil, policyText, server, rule, &tools, &agents)
 }

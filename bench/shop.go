@@ -1,27 +1,28 @@
+//go:build unix
+
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
 	"strings"
+
+	"github.com/remit/remit/internal/logintest"
 )
 
-const schema = `{"type":"object","required":["order_id","customer_id","amount","reason"],"properties":{
-	"order_id":{"type":"string"},"customer_id":{"type":"string"},"amount":{"type":"number"},"reason":{"type":"string"},"note":{"type":"string"}}}`
+const schema = `{"type":"object","required":["order_id","customer_id","amount","reason"],"properties":{` +
+	`"order_id":{"type":"string"},"customer_id":{"type":"string"},"amount":{"type":"number"},"reason":{"type":"string"},"note":{"type":"string"}}}`
 
-const crowdSize = 1000
-
-func toolList() string {
+func toolList(v variant) string {
 	var tools []string
 	for _, name := range []string{"get_order", "list_orders", "export_orders", "refund", "checked_refund"} {
 		tools = append(tools, fmt.Sprintf(`{"name":%q,"inputSchema":%s}`, name, schema))
 	}
-	for i := 0; *crowd && i < crowdSize; i++ {
+	for i := 0; v == crowd && i < crowdSize; i++ {
 		nested := `{"type":"string"}`
 		for depth := range 8 {
 			nested = fmt.Sprintf(`{"type":"object","properties":{"size_%d":{"type":"integer","maximum":%d},"part":%s}}`, depth, i+1, nested)
@@ -41,66 +42,99 @@ func textResult(orders int) string {
 	return `{"content":[{"type":"text","text":` + string(text) + `}]}`
 }
 
-// serveShop is an MCP server that does as little as it can, so that the cost of
-// what stands in front of it shows.
-func serveShop() error {
-	results := map[string]string{
+// shop is an MCP server that does as little as it can, so that the cost of what
+// stands in front of it shows.
+type shop struct {
+	results map[string]string
+	// varies gives each result ids of its own, for a gate that remembers results.
+	varies bool
+}
+
+func newShop(v variant) shop {
+	return shop{varies: v == origin, results: map[string]string{
 		"initialize":     `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"shop","version":"1"}}`,
 		"ping":           `{}`,
-		"tools/list":     toolList(),
+		"tools/list":     toolList(v),
 		"get_order":      textResult(1),
 		"refund":         textResult(1),
 		"checked_refund": textResult(1),
 		"list_orders":    textResult(660),
 		"export_orders":  textResult(103_000),
-	}
-	return listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var request struct {
-			ID     json.RawMessage
-			Method string
-			Params struct{ Name string }
-		}
-		body, err := io.ReadAll(r.Body)
-		if r.Method != http.MethodPost || err != nil || json.Unmarshal(body, &request) != nil {
-			w.WriteHeader(http.StatusMethodNotAllowed)
-			return
-		}
-		if request.ID == nil {
-			w.WriteHeader(http.StatusAccepted)
-			return
-		}
-		if request.Method == "tools/call" {
-			request.Method = request.Params.Name
-		}
-		w.Header().Set("Content-Type", "application/json")
-		if result, ok := results[request.Method]; ok {
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, request.ID, result)
-		} else {
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no such method"}}`, request.ID)
-		}
-	}))
+	}}
 }
 
-func serveProxy(target string) error {
-	u, err := url.Parse(target)
-	if err != nil {
-		return err
+// answer writes the response to a message, and reports whether it has one.
+func (s shop) answer(w io.Writer, message []byte) bool {
+	var request struct {
+		ID     json.RawMessage
+		Method string
+		Params struct{ Name string }
 	}
-	proxy := httputil.NewSingleHostReverseProxy(u)
-	// By default it would keep two connections, and lose for that alone.
-	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
-	return listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Without this, a quick answer now and then cuts off its own request.
-		_ = http.NewResponseController(w).EnableFullDuplex()
-		proxy.ServeHTTP(w, r)
-	}))
+	if json.Unmarshal(message, &request) != nil || request.ID == nil {
+		return false
+	}
+	if request.Method == "tools/call" {
+		request.Method = request.Params.Name
+	}
+	result, ok := s.results[request.Method]
+	if !ok {
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no such method"}}`+"\n", request.ID)
+		return true
+	}
+	if s.varies {
+		result = strings.ReplaceAll(result, `\"A4`, `\"A`+string(request.ID)+`x`)
+	}
+	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", request.ID, result)
+	return true
 }
 
-func listen(handler http.Handler) error {
+func (s shop) serveLines(in io.Reader, out io.Writer) error {
+	lines := bufio.NewScanner(in)
+	for lines.Scan() {
+		s.answer(out, lines.Bytes())
+	}
+	return lines.Err()
+}
+
+// The shop's process is also the login. At signInPath it takes what POST /v1/runs
+// would, and gives that user's access token.
+const issuerPath, signInPath = "/corp", "/sign-in"
+
+func serveShop(v variant) error {
+	s := newShop(v)
+	return listen(func(url string) http.HandlerFunc {
+		provider := logintest.New(url + issuerPath)
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			switch {
+			case strings.HasPrefix(r.URL.Path, issuerPath):
+				r.URL.Scheme, r.URL.Host = "http", r.Host
+				if response, err := provider.RoundTrip(r); err == nil {
+					defer response.Body.Close()
+					w.WriteHeader(response.StatusCode)
+					_, _ = io.Copy(w, response.Body)
+				}
+			case r.URL.Path == signInPath:
+				var run struct{ User logintest.Claims }
+				_ = json.NewDecoder(r.Body).Decode(&run)
+				fmt.Fprintf(w, `{"token":%q}`, provider.Token(fmt.Sprint(run.User["id"]), logintest.Claims{"customer_id": run.User["customer_id"]}))
+			case r.Method != http.MethodPost:
+				w.WriteHeader(http.StatusMethodNotAllowed)
+			default:
+				if body, _ := io.ReadAll(r.Body); !s.answer(w, body) {
+					w.WriteHeader(http.StatusAccepted)
+				}
+			}
+		}
+	})
+}
+
+func listen(handlerAt func(url string) http.HandlerFunc) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	fmt.Printf("listening on http://%s\n", listener.Addr())
-	return http.Serve(listener, handler)
+	url := "http://" + listener.Addr().String()
+	fmt.Println("listening on", url)
+	return http.Serve(listener, handlerAt(url))
 }

@@ -1,61 +1,89 @@
+//go:build unix
+
 package main
 
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
-// stage is a folder with the remit binary and its policy, and the processes
-// started there.
-type stage struct {
-	ctx              context.Context
-	dir, remit, shop string
-	started          []*exec.Cmd
+// build runs `go build` or `go test -c` at the root of the checkout, and returns the program.
+func (b *bench) build(name string, verbAndPackage ...string) (string, error) {
+	root, err := exec.CommandContext(b.ctx, "go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return "", fmt.Errorf("run this in a checkout of Remit: %w", err)
+	}
+	program, last := filepath.Join(b.dir, name), len(verbAndPackage)-1
+	cmd := exec.CommandContext(b.ctx, "go", slices.Concat(verbAndPackage[:last], []string{"-ldflags=-w", "-o", program})...)
+	cmd.Dir = filepath.Join(string(bytes.TrimSpace(root)), verbAndPackage[last])
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", name, err, out)
+	}
+	return program, nil
 }
 
-func newStage(ctx context.Context) (_ *stage, err error) {
-	s := &stage{ctx: ctx}
-	if s.dir, err = os.MkdirTemp("", "remit-bench"); err != nil {
-		return nil, err
-	}
+// stage is a folder with a policy, a shop, and the contenders in front of it.
+type stage struct {
+	*bench
+	variant    variant
+	home, shop string
+	contenders []*contender
+	cleanups   []func()
+}
+
+func (b *bench) newStage(v variant, peers bool) (_ *stage, err error) {
+	s := &stage{bench: b, variant: v}
 	defer func() {
 		if err != nil {
 			s.close()
 		}
 	}()
-	s.remit = filepath.Join(s.dir, "remit.exe")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-ldflags=-w", "-o", s.remit, "github.com/remit/remit/cmd/remit").CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("building remit: %w\n%s", err, out)
-	}
-	if s.shop, _, err = s.start(os.Args[0], fmt.Sprint("-crowd=", *crowd), "server"); err != nil {
+	if s.home, err = os.MkdirTemp(b.dir, ""); err != nil {
 		return nil, err
 	}
-	return s, os.WriteFile(filepath.Join(s.dir, "remit.yaml"), policy(s.shop+"/mcp"), 0o600)
+	s.cleanups = append(s.cleanups, func() { os.RemoveAll(s.home) })
+	if s.shop, _, err = s.start(os.Args[0], "shop", string(v)); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(s.home, "remit.yaml"), v.policy(s.shop), 0o600); err != nil {
+		return nil, err
+	}
+	starts := []func() (*contender, error){proxy: s.proxy, onSQLite: s.onSQLite, onPostgres: s.onPostgres, vmcp: s.vmcp}
+	if !peers {
+		starts = starts[:onPostgres]
+	}
+	for _, start := range starts {
+		c, err := start()
+		if err != nil {
+			return nil, err
+		}
+		s.contenders = append(s.contenders, c)
+	}
+	return s, nil
 }
 
 func (s *stage) close() {
-	for _, cmd := range s.started {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
 	}
-	_ = os.RemoveAll(s.dir)
 }
+
+const shopKey = "sk-bench-5c1f0e9b7a3d4268"
 
 func (s *stage) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.ctx, program, args...)
-	cmd.Env = append(os.Environ(), "SHOP_KEY=sk-bench-5c1f0e9b7a3d4268", "REMIT_POLICY="+filepath.Join(s.dir, "remit.yaml"),
-		"TOOLHIVE_SKIP_UPDATE_CHECK=true", "TOOLHIVE_USAGE_METRICS_ENABLED=false")
+	cmd.Env = append(os.Environ(), "SHOP_KEY="+shopKey, "REMIT_POLICY="+filepath.Join(s.home, "remit.yaml"), "REMIT_STORE=",
+		"REMIT_KEY=b7Kq2xN9vR4tW1yZ6cF3hJ8mP5sD0gLa", "TOOLHIVE_SKIP_UPDATE_CHECK=true", "TOOLHIVE_USAGE_METRICS_ENABLED=false")
 	return cmd
 }
 
@@ -68,11 +96,14 @@ func (s *stage) start(program string, args ...string) (url string, pid int, err 
 	if err != nil {
 		return "", 0, err
 	}
-	cmd.Stderr = cmd.Stdout
+	cmd.Stderr, cmd.SysProcAttr = cmd.Stdout, &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return "", 0, err
 	}
-	s.started = append(s.started, cmd)
+	s.cleanups = append(s.cleanups, func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
+	})
 	var said strings.Builder
 	for lines := bufio.NewScanner(output); lines.Scan(); fmt.Fprintln(&said, lines.Text()) {
 		if m := listening.FindStringSubmatch(lines.Text()); m != nil {
@@ -83,66 +114,23 @@ func (s *stage) start(program string, args ...string) (url string, pid int, err 
 	return "", 0, fmt.Errorf("%s did not start:\n%s", program, &said)
 }
 
-// contenders starts them all. The first is the proxy, which the rest are held against.
-func (s *stage) contenders() ([]contender, error) {
-	starts := []func() (contender, error){s.proxy, func() (contender, error) { return s.gateway("Remit on SQLite", filepath.Join(s.dir, "remit.db")) }}
-	if *postgres != "" {
-		starts = append(starts, func() (contender, error) { return s.gateway("Remit on PostgreSQL", *postgres) })
-	}
-	if *vmcp != "" {
-		starts = append(starts, s.toolHive)
-	}
-	contenders := make([]contender, len(starts))
-	for i, start := range starts {
-		var err error
-		if contenders[i], err = start(); err != nil {
-			return nil, err
-		}
-	}
-	return contenders, nil
-}
-
-func (s *stage) proxy() (contender, error) {
-	url, pid, err := s.start(os.Args[0], "proxy", s.shop)
-	return contender{name: "`httputil.ReverseProxy`", url: url + "/mcp", pid: pid, connect: func(context.Context, int) (http.Header, error) {
-		return mcpHeader("Authorization", "Bearer sk-bench-5c1f0e9b7a3d4268"), nil
-	}}, err
-}
-
-func (s *stage) gateway(name, store string) (contender, error) {
-	host, err := s.command(s.remit, "token", "create", "--store", store, "--role", "host", "--agent", "support").Output()
-	if err != nil {
-		return contender{}, fmt.Errorf("making a token: %w", err)
-	}
-	url, pid, err := s.start(s.remit, "serve", "--store", store, "--listen", "127.0.0.1:0")
-	connect := func(ctx context.Context, user int) (http.Header, error) {
-		var answer bytes.Buffer
-		request := fmt.Sprintf(`{"agent":"support","user":{"id":"user-%d","customer_id":"customer-%[1]d"},"request":"Refund my late orders."}`, user)
-		if _, err := post(ctx, url+"/v1/runs", mcpHeader("Authorization", "Bearer "+string(bytes.TrimSpace(host))), request, &answer); err != nil {
-			return nil, err
-		}
-		var run struct{ Token string }
-		err := json.Unmarshal(answer.Bytes(), &run)
-		return mcpHeader("Authorization", "Bearer "+run.Token), err
-	}
-	return contender{name: name, url: url + "/mcp/support", pid: pid, connect: connect, binds: true}, err
-}
-
-const initialize = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`
-
-const initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+const (
+	initialize  = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`
+	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+)
 
 // timeStdio needs the pins that the gateway on SQLite has left.
-func (s *stage) timeStdio() (time.Duration, error) {
-	var times []time.Duration
-	for range 9 {
+func (s *stage) timeStdio(name string) error {
+	times := make([]time.Duration, *rounds)
+	for i := range times {
 		cmd := s.command(s.remit, "stdio", "--agent", "support")
 		cmd.Stdin = strings.NewReader(initialize + "\n" + initialized + "\n" + `{"jsonrpc":"2.0","id":1,"method":"tools/list"}` + "\n")
 		start := time.Now()
 		if out, err := cmd.Output(); err != nil || !bytes.Contains(out, []byte("list_orders")) {
-			return 0, fmt.Errorf("remit stdio listed %.200q (%w)", out, err)
+			return fmt.Errorf("remit stdio listed %.200q (%w)", out, err)
 		}
-		times = append(times, time.Since(start))
+		times[i] = time.Since(start)
 	}
-	return median(times), nil
+	s.atMost(name, "%.0f ms", 100, median(times).Seconds()*1e3)
+	return nil
 }

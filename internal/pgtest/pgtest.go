@@ -1,4 +1,4 @@
-//go:build e2e && unix
+//go:build unix
 
 // Package pgtest runs a PostgreSQL of a test's own, on loopback in a temporary folder.
 package pgtest

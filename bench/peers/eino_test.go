@@ -1,4 +1,4 @@
-package main
+package peers
 
 import (
 	"context"
@@ -11,20 +11,21 @@ import (
 
 type einoModel struct {
 	model.ToolCallingChatModel
-	args string
+	script
 }
 
 func (m einoModel) WithTools([]*schema.ToolInfo) (model.ToolCallingChatModel, error) { return m, nil }
 
 func (m einoModel) Generate(_ context.Context, messages []*schema.Message, _ ...model.Option) (*schema.Message, error) {
-	if last := messages[len(messages)-1]; last.Role == schema.Tool {
-		return schema.AssistantMessage(last.Content, nil), nil
+	id := m.next(len(messages)/2 - 1)
+	if id == "" {
+		return schema.AssistantMessage(messages[len(messages)-1].Content, nil), nil
 	}
-	return schema.AssistantMessage("", []schema.ToolCall{{ID: "call_1", Function: schema.FunctionCall{Name: called, Arguments: m.args}}}), nil
+	return schema.AssistantMessage("", []schema.ToolCall{{ID: id, Function: schema.FunctionCall{Name: called, Arguments: m.args}}}), nil
 }
 
-func buildEino(tools int, args string) (request, error) {
-	config := &react.AgentConfig{ToolCallingModel: einoModel{args: args}}
+func buildEino(tools int, s script) (request, error) {
+	config := &react.AgentConfig{ToolCallingModel: einoModel{script: s}, MaxStep: 20}
 	for i := range tools {
 		tool, err := utils.InferTool(toolName(i), description, lookup)
 		if err != nil {

@@ -1,4 +1,4 @@
-package main
+package peers
 
 import (
 	"context"
@@ -9,25 +9,26 @@ import (
 
 type fantasyModel struct {
 	fantasy.LanguageModel
-	args string
+	script
 }
 
 func (fantasyModel) Provider() string { return "script" }
 func (fantasyModel) Model() string    { return "script" }
 
 func (m fantasyModel) Generate(_ context.Context, call fantasy.Call) (*fantasy.Response, error) {
-	last := call.Prompt[len(call.Prompt)-1]
-	if part, ok := last.Content[0].(fantasy.ToolResultPart); ok {
+	id := m.next(len(call.Prompt)/2 - 1)
+	if id == "" {
+		part, _ := call.Prompt[len(call.Prompt)-1].Content[0].(fantasy.ToolResultPart)
 		output, _ := part.Output.(fantasy.ToolResultOutputContentText)
 		return &fantasy.Response{Content: fantasy.ResponseContent{fantasy.TextContent{Text: output.Text}}, FinishReason: fantasy.FinishReasonStop}, nil
 	}
 	return &fantasy.Response{
-		Content:      fantasy.ResponseContent{fantasy.ToolCallContent{ToolCallID: "call_1", ToolName: called, Input: m.args}},
+		Content:      fantasy.ResponseContent{fantasy.ToolCallContent{ToolCallID: id, ToolName: called, Input: m.args}},
 		FinishReason: fantasy.FinishReasonToolCalls,
 	}, nil
 }
 
-func buildFantasy(tools int, args string) (request, error) {
+func buildFantasy(tools int, s script) (request, error) {
 	var all []fantasy.AgentTool
 	for i := range tools {
 		all = append(all, fantasy.NewAgentTool(toolName(i), description, func(ctx context.Context, q query, _ fantasy.ToolCall) (fantasy.ToolResponse, error) {
@@ -39,7 +40,7 @@ func buildFantasy(tools int, args string) (request, error) {
 			return fantasy.NewTextResponse(string(text)), err
 		}))
 	}
-	agent := fantasy.NewAgent(fantasyModel{args: args}, fantasy.WithSystemPrompt(instructions), fantasy.WithTools(all...))
+	agent := fantasy.NewAgent(fantasyModel{script: s}, fantasy.WithSystemPrompt(instructions), fantasy.WithTools(all...))
 	return func(ctx context.Context) (string, error) {
 		reply, err := agent.Generate(ctx, fantasy.AgentCall{Prompt: question})
 		if err != nil {

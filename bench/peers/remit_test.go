@@ -1,4 +1,4 @@
-package main
+package peers
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"github.com/remit/remit/policy"
 )
 
-func buildRemit(tools int, args string) (request, error) {
+func buildRemit(tools int, s script) (request, error) {
 	var config remit.Config
 	support := policy.Agent{Instructions: instructions}
 	for i := range tools {
@@ -23,10 +23,11 @@ func buildRemit(tools int, args string) (request, error) {
 	config.Policy = &policy.Policy{Agents: map[string]policy.Agent{"support": support}}
 	gate, err := remit.New(config)
 	loop := agent.Loop{Gate: gate, Model: agent.ModelFunc(func(_ context.Context, p agent.Prompt) (agent.Response, error) {
-		if last := &p.Messages[len(p.Messages)-1]; last.Role == agent.RoleTool {
-			return agent.Response{Text: last.Text, Tokens: 100}, nil
+		id := s.next(len(p.Messages) / 2)
+		if id == "" {
+			return agent.Response{Text: p.Messages[len(p.Messages)-1].Text, Tokens: 100}, nil
 		}
-		return agent.Response{Calls: []agent.Call{{ID: "call_1", Tool: called, Args: args}}, Tokens: 100}, nil
+		return agent.Response{Calls: []agent.Call{{ID: id, Tool: called, Args: s.args}}, Tokens: 100}, nil
 	})}
 	return func(ctx context.Context) (string, error) {
 		reply, err := loop.Run(ctx, remit.Request{Agent: "support", User: remit.User{ID: "customer-17"}, Text: question})

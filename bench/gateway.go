@@ -1,0 +1,137 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A workload is calls of one tool over some connections, each with its own user.
+type workload struct {
+	name, tool  string
+	connections int
+	variant     variant
+	// note is the size of a text argument.
+	note int
+	// history is how many calls each run has made before it is timed.
+	history int
+}
+
+var (
+	crowded = []workload{
+		{name: "Small reads, 16 connections", tool: "get_order", connections: 16},
+		{name: "Small writes, 16 connections", tool: "refund", connections: 16},
+		{name: "64 KB results, 16 connections", tool: "list_orders", connections: 16},
+	}
+	lone = []workload{
+		{name: "Median latency of a read, one connection", tool: "get_order", connections: 1},
+		{name: "Median latency of a write, one connection", tool: "refund", connections: 1},
+	}
+	untuned = []workload{
+		{name: "Writes, among 1,000 tools with nested schemas and 100 agents", tool: "refund", connections: 16, variant: crowd},
+		{name: "Writes with a fact, which is a second request to the server", tool: "checked_refund", connections: 16},
+		{name: "Writes to a server on stdio", tool: "refund", connections: 16, variant: stdio},
+		{name: "Writes with OIDC tokens, exchanged for each user's own", tool: "refund", connections: 16, variant: login},
+		{name: "Writes under the origin rule, 1,000 calls into a conversation", tool: "refund", connections: 16, variant: origin, history: 1000},
+		{name: "64 KB results, in a policy with an origin rule", tool: "list_orders", connections: 16, variant: origin},
+		{name: "1 MB arguments, 4 connections", tool: "refund", connections: 4, note: 1 << 20},
+		{name: "10 MB results, 2 connections", tool: "export_orders", connections: 2},
+		{name: "Writes on a disk that takes 5 ms to sync, 16 connections", tool: "refund", connections: 16, variant: slowDisk},
+		{name: "Writes on a disk that takes 5 ms to sync, 256 connections", tool: "refund", connections: 256, variant: slowDisk},
+	}
+)
+
+func (b *bench) chosen(all []workload) []workload {
+	return slices.DeleteFunc(slices.Clone(all), func(w workload) bool { return !b.wanted(w.name) })
+}
+
+// The places of the contenders in a stage, and in its scores.
+const (
+	proxy = iota
+	onSQLite
+	onPostgres
+	vmcp
+	places
+)
+
+// gateway measures what the goals name.
+func (b *bench) gateway() error {
+	if len(b.chosen(crowded))+len(b.chosen(lone)) == 0 {
+		return nil
+	}
+	s, err := b.newStage(plain, !*alone)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+
+	var ofProxy, ofVMCP, postgresOfVMCP, slower []float64
+	for _, w := range b.chosen(crowded) {
+		scores, err := s.race(w)
+		if err != nil {
+			return err
+		}
+		b.rates.add(s.row(w.name, func(i int) string { return fmt.Sprintf("%.0f", scores[i].rate) })...)
+		ofProxy = append(ofProxy, scores[onSQLite].rate/scores[proxy].rate)
+		if !*alone {
+			ofVMCP = append(ofVMCP, scores[onSQLite].rate/scores[vmcp].rate)
+			postgresOfVMCP = append(postgresOfVMCP, scores[onPostgres].rate/scores[vmcp].rate)
+		}
+	}
+	for _, w := range b.chosen(lone) {
+		scores, err := s.race(w)
+		if err != nil {
+			return err
+		}
+		b.rates.add(s.row(w.name, func(i int) string { return fmt.Sprint(scores[i].latency.Microseconds(), " µs") })...)
+		slower = append(slower, float64(scores[onSQLite].latency)/float64(scores[proxy].latency))
+	}
+	b.rates.add(s.row("Peak memory", func(i int) string { return fmt.Sprintf("%.0f MB", s.contenders[i].peakMemory()) })...)
+
+	b.atLeast("Gateway, 16 connections, beside a bare proxy's calls: small reads, small writes, 64 KB results", "%.2f×", 0.5, ofProxy...)
+	b.atLeast("The same, beside `vmcp`'s calls", "%.1f×", 8, ofVMCP...)
+	b.atLeast("The same on PostgreSQL", "%.1f×", 2, postgresOfVMCP...)
+	if !*alone {
+		b.atMost("Gateway's memory, beside `vmcp`'s", "%.2f×", 0.1, s.contenders[onSQLite].peakMemory()/s.contenders[vmcp].peakMemory())
+	}
+	b.atMost("Gateway, one connection, beside the proxy's latency: a read, a write", "%.1f×", 2, slower...)
+	return s.timeStdio("`remit stdio`, from start to its tool list")
+}
+
+func (s *stage) row(name string, cell func(place int) string) []string {
+	cells := append(make([]string, 0, 1+places), name)
+	cells = cells[:cap(cells)]
+	for i := range s.contenders {
+		cells[1+i] = cell(i)
+	}
+	return cells
+}
+
+// otherInputs gives each workload a stage of its own, so that its memory shows.
+func (b *bench) otherInputs() error {
+	for _, w := range b.chosen(untuned) {
+		if err := b.otherInput(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) otherInput(w workload) error {
+	s, err := b.newStage(w.variant, false)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	scores, err := s.race(w)
+	if err != nil {
+		return err
+	}
+	rate := scores[onSQLite].rate
+	b.others.add(w.name, fmt.Sprintf("%.0f", rate), fmt.Sprintf("%.2f", rate/scores[proxy].rate), fmt.Sprintf("%.0f MB", s.contenders[onSQLite].peakMemory()))
+	if w.variant == crowd {
+		return s.timeStdio("`remit stdio` to its tool list, among 1,000 tools")
+	}
+	return nil
+}

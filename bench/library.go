@@ -1,0 +1,67 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+
+	"github.com/remit/remit/internal/plural"
+)
+
+// library times a call through the gate, and a request to an agent beside its peers.
+func (b *bench) library() error {
+	const call = "A library call: a read, a write"
+	if b.wanted(call) {
+		took, err := b.goBenchmarks(".", "BenchmarkCall")
+		if err != nil {
+			return err
+		}
+		b.atMost(call, "%.1f µs", 10, took["read"], took["write"])
+	}
+	const turn = "A model's turn with a tool call, beside the faster of eino and fantasy: 3 tools, 100 tools"
+	if !b.wanted(turn) {
+		return nil
+	}
+	took, err := b.goBenchmarks("bench/peers", "BenchmarkRequest")
+	if err != nil {
+		return err
+	}
+	ratio := func(tools, calls int) float64 {
+		of := func(library string) float64 { return took[fmt.Sprintf("tools=%d/calls=%d/%s", tools, calls, library)] }
+		cell := func(library string) string { return fmt.Sprintf("%.1f µs", of(library)) }
+		b.requests.add(fmt.Sprintf("%d tools, %s", tools, plural.Of(calls, "call")), cell("remit"), cell("eino"), cell("fantasy"))
+		return of("remit") / min(of("eino"), of("fantasy"))
+	}
+	b.atMost(turn, "%.2f×", 0.5, ratio(3, 1), ratio(100, 1))
+	b.atMost("The same, in a request with 9 such turns", "%.2f×", 0.5, ratio(3, 9), ratio(100, 9))
+	return nil
+}
+
+var benchmarkLine = regexp.MustCompile(`(?m)^Benchmark\w+/(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns/op`)
+
+// goBenchmarks returns the median microseconds of each part of a package's benchmark.
+func (b *bench) goBenchmarks(dir, name string) (map[string]float64, error) {
+	program, err := b.build(name, "test", "-c", dir)
+	if err != nil {
+		return nil, err
+	}
+	times := map[string][]float64{}
+	for range *rounds {
+		out, err := exec.CommandContext(b.ctx, program, "-test.run=^$", "-test.bench=^"+name+"$", "-test.benchtime="+length.String()).CombinedOutput()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w\n%s", name, err, out)
+		}
+		for _, m := range benchmarkLine.FindAllStringSubmatch(string(out), -1) {
+			nanos, _ := strconv.ParseFloat(m[2], 64)
+			times[m[1]] = append(times[m[1]], nanos/1e3)
+		}
+	}
+	medians := map[string]float64{}
+	for part, all := range times {
+		medians[part] = median(all)
+	}
+	return medians, nil
+}
