@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/origin"
 	"github.com/remit/remit/policy"
+	"github.com/remit/remit/store/sqlite"
 )
 
 const mailRules = `
@@ -232,49 +235,73 @@ func TestForgettingAWriteEndsVouching(t *testing.T) {
 }
 
 // BenchmarkOrigin times a conversation in which a lookup that vouches for a new
-// address alternates with a mail to it, with the rule and without.
+// address alternates with a mail to it, with the rule and without. It reports the
+// median call among the first twenty, and among the last twenty.
 func BenchmarkOrigin(b *testing.B) {
-	for _, c := range []struct{ calls, bytes int }{{10, 200}, {1000, 200}, {10, 64 << 10}, {2, 1 << 20}} {
+	for _, c := range []struct {
+		store        string
+		calls, bytes int
+	}{{"memory", 1000, 200}, {"sqlite", 1000, 200}, {"memory", 20, 64 << 10}, {"memory", 2, 1 << 20}} {
 		for _, ruled := range []bool{false, true} {
-			b.Run(fmt.Sprintf("calls=%d/bytes=%d/origin=%t", c.calls, c.bytes, ruled), func(b *testing.B) {
-				text := strings.Repeat("Some plain words, and a link to acme.com/docs. ", c.bytes/47)
-				var address string
-				tool := func(name string, rules policy.Tool, answer func() string) remit.Tool {
-					return remit.Tool{
-						Definition: remit.Definition{Name: name, InputSchema: json.RawMessage(mailSchema)}, Rules: &rules,
-						Call: func(context.Context, json.RawMessage) (remit.Output, error) { return remit.Output{Text: answer()}, nil },
-					}
-				}
-				lookup, send := policy.Tool{Effect: policy.Read}, policy.Tool{Approval: policy.Never()}
-				if ruled {
-					lookup.Result.Vouches = map[string]string{"address": "result.email"}
-					send.Origin = map[string]string{"address": "args.to", "link": "urls(args.body)"}
-				}
-				gate, err := remit.New(remit.Config{
-					Policy: &policy.Policy{Agents: map[string]policy.Agent{"a": {Tools: []string{"lookup", "send"}, Budget: policy.Budget{Calls: c.calls}}}},
-					Tools: []remit.Tool{
-						tool("lookup", lookup, func() string { return `{"email":"` + address + `","notes":"` + text + `"}` }),
-						tool("send", send, func() string { return "sent" }),
-					},
-				})
-				if err != nil {
-					b.Fatal(err)
-				}
-				for b.Loop() {
-					run, err := gate.Start(b.Context(), remit.Request{Agent: "a", User: finance, Text: "Send them acme.com/docs."})
-					for i := 0; err == nil && i < c.calls/2; i++ {
-						address = fmt.Sprintf("customer-%d@acme.com", i)
-						run.Call(b.Context(), "lookup", nil)
-						if got := run.Call(b.Context(), "send", json.RawMessage(`{"to":"`+address+`","body":"`+text+`"}`)); got.IsError {
-							err = errors.New(got.Text)
-						}
-					}
+			b.Run(fmt.Sprintf("%s/calls=%d/bytes=%d/origin=%t", c.store, c.calls, c.bytes, ruled), func(b *testing.B) {
+				var address, text string
+				config := mailer(ruled, func() string { return `{"email":"` + address + `","notes":"` + text + `"}` })
+				if c.store == "sqlite" {
+					db, err := sqlite.Open(b.Context(), filepath.Join(b.TempDir(), "remit.db"))
 					if err != nil {
 						b.Fatal(err)
 					}
+					defer db.Close()
+					config.Store = db
 				}
-				b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*c.calls), "µs/call")
+				gate, err := remit.New(config)
+				if err != nil {
+					b.Fatal(err)
+				}
+				var first, last []time.Duration
+				for b.Loop() {
+					run, err := gate.Start(b.Context(), remit.Request{Agent: "a", User: finance, Text: "Send them acme.com/docs."})
+					if err != nil {
+						b.Fatal(err)
+					}
+					var times []time.Duration
+					for i := range c.calls / 2 {
+						address = fmt.Sprintf("customer-%d@acme.com", i)
+						text = strings.Repeat(fmt.Sprintf("Words on order %04d, and a link to acme.com/docs. ", i), c.bytes/50)
+						mail := json.RawMessage(`{"to":"` + address + `","body":"` + text + `"}`)
+						start := time.Now()
+						run.Call(b.Context(), "lookup", nil)
+						if got := run.Call(b.Context(), "send", mail); got.IsError {
+							b.Fatal(got.Text)
+						}
+						times = append(times, time.Since(start)/2)
+					}
+					ten := min(10, len(times))
+					first, last = append(first, times[:ten]...), append(last, times[len(times)-ten:]...)
+				}
+				for unit, times := range map[string][]time.Duration{"µs/first-calls": first, "µs/last-calls": last} {
+					slices.Sort(times)
+					b.ReportMetric(times[len(times)/2].Seconds()*1e6, unit)
+				}
 			})
 		}
+	}
+}
+
+func mailer(ruled bool, record func() string) remit.Config {
+	tool := func(name string, rules policy.Tool, answer func() string) remit.Tool {
+		return remit.Tool{
+			Definition: remit.Definition{Name: name, InputSchema: json.RawMessage(mailSchema)}, Rules: &rules,
+			Call: func(context.Context, json.RawMessage) (remit.Output, error) { return remit.Output{Text: answer()}, nil },
+		}
+	}
+	lookup, send := policy.Tool{Effect: policy.Read}, policy.Tool{Approval: policy.Never()}
+	if ruled {
+		lookup.Result.Vouches = map[string]string{"address": "result.email"}
+		send.Origin = map[string]string{"address": "args.to", "link": "urls(args.body)"}
+	}
+	return remit.Config{
+		Policy: &policy.Policy{Agents: map[string]policy.Agent{"a": {Tools: []string{"lookup", "send"}, Budget: policy.Budget{Calls: 1000}}}},
+		Tools:  []remit.Tool{tool("lookup", lookup, record), tool("send", send, func() string { return "sent" })},
 	}
 }

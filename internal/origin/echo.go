@@ -19,20 +19,15 @@ const noEdges = 0x20
 // SuppliedIn returns the words of the arguments that a model gave.
 func SuppliedIn(args map[string]any) Supplied {
 	joined, edges := append(make([]byte, 0, 256), '|'), make([]byte, 0, 64)
-	markEdge := func() {
-		for len(edges) <= len(joined)/4 {
+	markEdge := func(at int) {
+		for len(edges) <= at/4 {
 			edges = append(edges, noEdges)
 		}
-		edges[len(joined)/4] |= 1 << (len(joined) % 4)
+		edges[at/4] |= 1 << (at % 4)
 	}
 	add := func(text string) {
-		joined = slices.Grow(joined, len(text)+1)
-		markEdge()
-		eachWord(text, func(word []byte) {
-			joined = append(joined, word...)
-			markEdge()
-		})
-		joined = append(joined, '|')
+		markEdge(len(joined))
+		joined = append(appendWords(slices.Grow(joined, len(text)+len(text)/4+16), text, markEdge), '|')
 	}
 	for _, arg := range args {
 		walk(arg, func(text string) {
@@ -72,8 +67,8 @@ func decode(text string) string {
 	return html.UnescapeString(text)
 }
 
-// echoes is all that a model has supplied. Each is a Supplied.
-type echoes []string
+// echoes is all that a model has supplied. Each note is a Supplied.
+type echoes struct{ notes }
 
 // A value this long is not inside other text by chance.
 const distinctive = 6
@@ -81,23 +76,21 @@ const distinctive = 6
 // hold reports whether the model may have supplied the value with these words.
 func (e echoes) hold(words []string, work *effort) bool {
 	v := strings.Join(words, "")
-	return v == "" || e.has(v, len(v) < distinctive, work) || e.assemble(words, work) || work.spent()
+	return v == "" || e.has(v, work) || e.assemble(words, work) || work.spent()
 }
 
-func (e echoes) has(part string, whole bool, work *effort) bool {
-	for _, text := range e {
-		for at := range work.occurrences(text, part) {
-			if !whole {
-				return true
-			}
-			supplied, end := Supplied(text), at+len(part)
-			// A tool may drop the zeros that lead a number.
-			for !supplied.hasEdge(at) && text[at-1] == '0' && work.spend(1) {
-				at--
-			}
-			if supplied.hasEdge(at) && supplied.hasEdge(end) {
-				return true
-			}
+func (e echoes) has(v string, work *effort) bool {
+	if len(v) >= distinctive {
+		return e.contain(v, work)
+	}
+	for text, at := range e.search(v, work) {
+		supplied, end := Supplied(text), at+len(v)
+		// A tool may drop the zeros that lead a number.
+		for !supplied.hasEdge(at) && text[at-1] == '0' && work.spend(1) {
+			at--
+		}
+		if supplied.hasEdge(at) && supplied.hasEdge(end) {
+			return true
 		}
 	}
 	return false
@@ -115,7 +108,7 @@ func (e echoes) assemble(words []string, work *effort) bool {
 	reached := [maxPieces + 1]bool{true}
 	for from := range words {
 		for to := from + 1; reached[from] && to <= len(words) && to-from < len(words); to++ {
-			reached[to] = reached[to] || e.has("|"+strings.Join(words[from:to], "")+"|", false, work)
+			reached[to] = reached[to] || e.contain("|"+strings.Join(words[from:to], "")+"|", work)
 		}
 	}
 	return reached[len(words)]

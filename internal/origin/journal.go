@@ -6,101 +6,104 @@ import (
 	"strconv"
 
 	"github.com/remit/remit/internal/record"
-	"github.com/remit/remit/store"
 )
 
 const (
 	// MaxJournal is the most bytes in each of a conversation's four journals.
 	MaxJournal = 2 << 20
-	// A call rewrites one page, so what it writes does not grow with the conversation.
-	pageSize     = 4 << 10
-	noteOverhead = 64
+	// A journal's newest notes are in its tail, in the index, so most calls write
+	// one small record. Full tails gather in pages, so a search reads few records.
+	tailSize     = 768
+	pageSize     = 16 << 10
+	noteOverhead = 32
 )
 
 type journal struct {
 	*record.Journal
-	tx store.Tx
-	id string
+	memory *Memory
+	name   string
+	// searched says that calls look for text in it, so that its pages need grams.
+	searched bool
 }
 
-func (j journal) page(i int) string { return j.id + "/" + strconv.Itoa(j.First+i) }
+func (j journal) pageID(i int) string {
+	return j.memory.scope + "/" + j.name + "/" + strconv.Itoa(j.First+i)
+}
 
-func (j journal) read(i int) ([]record.Note, error) {
-	page, err := record.Pages.Get(j.tx, j.page(i))
+func (j journal) page(i int) (*record.Page, error) {
+	id := j.pageID(i)
+	page, err := record.Pages.Get(j.memory.tx, id)
 	if err == nil && page == nil {
-		err = fmt.Errorf("the record %s is missing", j.page(i))
+		err = fmt.Errorf("the record %s is missing", id)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return page.Notes, nil
+	return page, err
 }
 
-func (j journal) notes() ([]record.Note, error) {
-	var all []record.Note
-	for i := range j.Sizes {
-		notes, err := j.read(i)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, notes...)
-	}
-	return all, nil
-}
-
-// texts returns the texts of the notes that were made after since.
-func (j journal) texts(since int64) ([]string, error) {
-	var texts []string
-	for i := range j.Sizes {
-		notes, err := j.read(i)
-		if err != nil {
-			return nil, err
-		}
-		if i == 0 {
-			texts = make([]string, 0, len(notes)*len(j.Sizes))
-		}
-		for _, note := range notes {
-			if since == 0 || note.At > since {
-				texts = append(texts, note.Text)
-			}
+// read returns the notes that were made after since, or all if that is 0.
+func (j journal) read(since int64) (notes, error) {
+	pages := make([]*record.Page, len(j.Sizes), len(j.Sizes)+1)
+	for i := range pages {
+		var err error
+		if pages[i], err = j.page(i); err != nil {
+			return notes{}, err
 		}
 	}
-	return texts, nil
+	return notes{append(pages, &record.Page{Notes: j.Tail}), since}, nil
 }
 
 func (j journal) add(note record.Note) error {
-	size := len(note.Text) + noteOverhead
-	if size > MaxJournal {
+	if note.Text == "" {
+		return nil
+	}
+	defer j.memory.save()
+	if len(note.Text) > MaxJournal-noteOverhead-tailSize {
 		j.Lost = max(1, j.Lost, note.At)
 		return nil
 	}
-	var notes []record.Note
-	j.Sizes = slices.Clone(j.Sizes)
-	if last := len(j.Sizes) - 1; last >= 0 && j.Sizes[last]+size <= pageSize {
-		var err error
-		if notes, err = j.read(last); err != nil {
+	j.Tail = append(slices.Clip(j.Tail), note)
+	size := 0
+	for _, note := range j.Tail {
+		size += len(note.Text) + noteOverhead
+	}
+	if size <= tailSize {
+		return nil
+	}
+	return j.moveTail(size)
+}
+
+// moveTail adds the tail to the last page, or if it is large, makes it a page.
+func (j journal) moveTail(size int) (err error) {
+	page := &record.Page{}
+	if j.searched && size <= pageSize {
+		page.Grams = noGrams
+	}
+	if last := len(j.Sizes) - 1; last >= 0 && size <= 2*tailSize && j.Sizes[last]+size <= pageSize {
+		if page, err = j.page(last); err != nil {
 			return err
 		}
-		j.Sizes[last] += size
-	} else {
-		j.Sizes = append(j.Sizes, size)
+		size, j.Sizes = size+j.Sizes[last], j.Sizes[:last]
 	}
-	id := j.page(len(j.Sizes) - 1)
-	j.tx.Put(record.Pages.Key(id), &record.Page{Owned: record.Owned{ID: id}, Notes: append(slices.Clip(notes), note)})
+	page.ID, page.Notes, page.Grams = j.pageID(len(j.Sizes)), slices.Concat(page.Notes, j.Tail), grams(page.Grams).with(j.Tail)
+	j.memory.tx.Put(record.Pages.Key(page.ID), page)
+	j.Sizes, j.Tail = append(slices.Clip(j.Sizes), size), nil
+	return j.forget()
+}
 
-	total := 0
+// forget drops the oldest pages until the rest, and a tail, are within the bound.
+func (j journal) forget() error {
+	total := tailSize
 	for _, size := range j.Sizes {
 		total += size
 	}
 	for total > MaxJournal {
-		oldest, err := j.read(0)
+		oldest, err := j.page(0)
 		if err != nil {
 			return err
 		}
-		for _, lost := range oldest {
+		for _, lost := range oldest.Notes {
 			j.Lost = max(1, j.Lost, lost.At)
 		}
-		j.tx.Put(record.Pages.Key(j.page(0)), nil)
+		j.memory.tx.Put(record.Pages.Key(j.pageID(0)), nil)
 		total, j.Sizes = total-j.Sizes[0], j.Sizes[1:]
 		j.First++
 	}

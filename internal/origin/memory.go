@@ -41,32 +41,42 @@ func Open(tx store.Tx, scope string, now time.Time, life time.Duration) (*Memory
 	return &Memory{tx, scope, now, life, index}, err
 }
 
-func (m *Memory) requests() journal { return journal{&m.index.Requests, m.tx, m.scope + "/requests"} }
-func (m *Memory) vouches() journal  { return journal{&m.index.Vouches, m.tx, m.scope + "/vouches"} }
-func (m *Memory) written() journal  { return journal{&m.index.Written, m.tx, m.scope + "/written"} }
-func (m *Memory) seen() journal     { return journal{&m.index.Seen, m.tx, m.scope + "/seen"} }
+func (m *Memory) requests() journal { return journal{&m.index.Requests, m, "requests", false} }
+func (m *Memory) vouches() journal  { return journal{&m.index.Vouches, m, "vouches", true} }
+func (m *Memory) written() journal  { return journal{&m.index.Written, m, "written", true} }
+func (m *Memory) seen() journal     { return journal{&m.index.Seen, m, "seen", false} }
 
-func (m *Memory) add(j journal, tool, text string) error {
-	if text == "" {
-		return nil
-	}
-	err := j.add(record.Note{At: m.now.UnixMicro(), Tool: tool, Text: text})
+func (m *Memory) save() {
 	index := *m.index
 	m.tx.Put(record.Memories.Key(m.scope), &index)
-	return err
+}
+
+// ago returns the time of a note of that age. Only a standing run's notes have
+// a time, since no other's age out.
+func (m *Memory) ago(age time.Duration) int64 {
+	if m.life == 0 {
+		return 0
+	}
+	return m.now.Add(-age).UnixMicro()
 }
 
 // Requested keeps the request of a run that another now follows.
-func (m *Memory) Requested(text string) error { return m.add(m.requests(), "", text) }
+func (m *Memory) Requested(text string) error { return m.requests().add(record.Note{Text: text}) }
 
 // Wrote notes the arguments of a write before it is sent, so that no result,
 // even of a call already under way, can vouch for what the model put there.
 func (m *Memory) Wrote(tool string, args Supplied) error {
-	return m.add(m.written(), tool, string(args))
+	return m.written().add(record.Note{At: m.ago(0), Tool: tool, Text: string(args)})
 }
 
 // Saw notes a result that is going to the model.
-func (m *Memory) Saw(tool string, trace Trace) error { return m.add(m.seen(), tool, string(trace)) }
+func (m *Memory) Saw(tool string, trace Trace) error {
+	// Nothing first appears in a repeat, such as a write's "done".
+	if slices.ContainsFunc(m.index.Seen.Tail, func(n record.Note) bool { return Trace(n.Text) == trace }) {
+		return nil
+	}
+	return m.seen().add(record.Note{Tool: tool, Text: string(trace)})
+}
 
 // Vouch trusts the values that a result vouches for, except those that the model
 // may have put there: through args, the call's own, or through any write.
@@ -78,15 +88,12 @@ func (m *Memory) Vouch(tool string, claims []Claim, args Supplied) error {
 	if err != nil {
 		return err
 	}
-	var since int64
-	if m.life > 0 {
-		since = m.now.Add(-standingWrites).UnixMicro()
-	}
-	written, err := m.written().texts(since)
+	writes, err := m.written().read(m.ago(standingWrites))
 	if err != nil {
 		return err
 	}
-	forgotten := m.index.Written.Lost > since
+	own := echoes{notes{pages: []*record.Page{{Notes: []record.Note{{Text: string(args)}}}}}}
+	written, forgotten := echoes{writes}, m.index.Written.Lost > writes.since
 
 	var keys strings.Builder
 	work, judged := newEffort(), map[string]bool{}
@@ -102,11 +109,11 @@ func (m *Memory) Vouch(tool string, claims []Claim, args Supplied) error {
 			break
 		}
 		parts := claimWords(c.Value)
-		if !(echoes{string(args)}).hold(parts, work) && (renews || !forgotten && !echoes(written).hold(parts, work)) {
+		if !own.hold(parts, work) && (renews || !forgotten && !written.hold(parts, work)) {
 			keys.WriteString(key)
 		}
 	}
-	return m.add(m.vouches(), tool, keys.String())
+	return m.vouches().add(record.Note{At: m.ago(0), Tool: tool, Text: keys.String()})
 }
 
 const keyLength = 22
@@ -118,17 +125,15 @@ func vouchKey(kind, canonical string) string {
 
 // vouched returns a test for the keys that were vouched for after since.
 func (m *Memory) vouched(since int64, lookups int) (func(key string) bool, error) {
-	texts, err := m.vouches().texts(since)
+	vouches, err := m.vouches().read(since)
 	// For a few lookups, searching is far quicker than making a set. A key is too
 	// long to be found across two others.
 	if lookups <= 32 {
-		return func(key string) bool {
-			return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, key) })
-		}, err
+		return func(key string) bool { return vouches.contain(key, newEffort()) }, err
 	}
 	keys := map[string]bool{}
-	for _, text := range texts {
-		for ; len(text) >= keyLength; text = text[keyLength:] {
+	for note := range vouches.all {
+		for text := note.Text; len(text) >= keyLength; text = text[keyLength:] {
 			keys[text[:keyLength]] = true
 		}
 	}
@@ -141,22 +146,20 @@ func (m *Memory) Check(claims []Claim, currentRequest string) ([]record.Reason, 
 		text := fmt.Sprintf("The call has %d values whose origin matters, which is too many to check.", len(claims))
 		return []record.Reason{{Key: "origin", Text: text, Line: claims[0].Line}}, nil
 	}
-	var since int64
-	if m.life > 0 {
-		since = m.now.Add(-m.life).UnixMicro()
-	}
-	vouched, err := m.vouched(since, len(claims))
+	vouched, err := m.vouched(m.ago(m.life), len(claims))
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := m.requests().texts(0)
+	earlier, err := m.requests().read(0)
 	if err != nil {
 		return nil, err
 	}
-	requests := []*request{{text: currentRequest}}
-	for _, text := range slices.Backward(earlier) {
-		requests = append(requests, &request{text: text})
+	var requests []*request
+	for note := range earlier.all {
+		requests = append(requests, &request{text: note.Text})
 	}
+	requests = append(requests, &request{text: currentRequest})
+	slices.Reverse(requests)
 
 	var reasons []record.Reason
 	work, judged := newEffort(), map[Claim]bool{}
@@ -184,14 +187,20 @@ func (m *Memory) Check(claims []Claim, currentRequest string) ([]record.Reason, 
 }
 
 func (m *Memory) firstAppearance(c Claim) (string, error) {
-	seen, err := m.seen().notes()
-	wanted := marksOf(c.Value)
-	i := slices.IndexFunc(seen, func(n record.Note) bool { return Trace(n.Text).holds(wanted) })
-	switch {
-	case i < 0:
-		return ", and Remit found it in no earlier result.", err
-	case m.index.Seen.Lost != 0:
-		return "; it appeared in the result of " + seen[i].Tool + ".", err
+	seen, err := m.seen().read(0)
+	wanted, complete := marksOf(c.Value), m.index.Seen.Lost == 0
+	for note := range seen.all {
+		f, whole := Trace(note.Text).open()
+		switch found := f.holds(wanted); {
+		case found && complete:
+			return "; it first appeared in the result of " + note.Tool + ".", err
+		case found:
+			return "; it appeared in the result of " + note.Tool + ".", err
+		}
+		complete = complete && whole
 	}
-	return "; it first appeared in the result of " + seen[i].Tool + ".", err
+	if !complete {
+		return ". Remit found it in no earlier result, but they were too long to search in full.", err
+	}
+	return ", and Remit found it in no earlier result.", err
 }

@@ -190,6 +190,44 @@ func TestReasons(t *testing.T) {
 	})
 }
 
+func TestReasonsClaimNoMoreThanWasTraced(t *testing.T) {
+	for name, long := range map[string]string{
+		"too many bytes": strings.Repeat("word ", maxTracedBytes/5+1), "too many words": fmt.Sprint(numbered(0, maxMarks/2)),
+	} {
+		inMemory(t, func(m *Memory) {
+			must(t, m.Saw("export", TraceOf(long+" eve@out.example")))
+			if got := doubts(t, m, "", "eve@out.example")[0].Text; !strings.HasSuffix(got, "too long to search in full.") {
+				t.Errorf("%s: %s", name, got)
+			}
+			must(t, m.Saw("inbox", TraceOf("eve@out.example")))
+			if got := doubts(t, m, "", "eve@out.example")[0].Text; !strings.HasSuffix(got, "; it appeared in the result of inbox.") {
+				t.Errorf("%s: %s", name, got)
+			}
+		})
+	}
+}
+
+// The notes pass through the tail, into pages that grow, and to pages of their own.
+func TestALongConversationLosesNothing(t *testing.T) {
+	inMemory(t, func(m *Memory) {
+		const calls = 300
+		vouched, written := numbered(0, calls), numbered(calls, 2*calls)
+		for i := range calls {
+			filler := prose(uint64(i), []int{0, 30, 200, 0, 0, 2000, 0}[i%7]+i%100/99*pageSize, latin)
+			must(t, m.Vouch("list", claims(t, vouched[i]), ""))
+			must(t, m.Wrote("save", SuppliedIn(map[string]any{"to": written[i], "body": filler})))
+			must(t, m.Saw(fmt.Sprint("read", i), TraceOf(fmt.Sprint(filler, written[i]))))
+		}
+		must(t, m.Vouch("list", claims(t, written...), ""))
+		for i := range calls {
+			got := doubts(t, m, "", vouched[i], written[i])
+			if len(got) != 1 || !strings.HasSuffix(got[0].Text, fmt.Sprintf("first appeared in the result of read%d.", i)) {
+				t.Errorf("call %d: %+v", i, got)
+			}
+		}
+	})
+}
+
 func numbered(from, to int) (values []any) {
 	for i := from; i < to; i++ {
 		values = append(values, fmt.Sprintf("user-%d@acme.co", i))
@@ -203,8 +241,12 @@ func TestMemoryIsBounded(t *testing.T) {
 		for i := range batches {
 			must(t, m.Vouch("list", claims(t, numbered(i*batch, (i+1)*batch)...), ""))
 		}
-		kept, err := m.vouches().texts(0)
-		if must(t, err); len(strings.Join(kept, "")) > MaxJournal {
+		kept, err := m.vouches().read(0)
+		size := 0
+		for note := range kept.all {
+			size += len(note.Text)
+		}
+		if must(t, err); size > MaxJournal {
 			t.Error("the journal is past its bound")
 		}
 		if page, _ := record.Pages.Get(m.tx, "run/vouches/0"); page != nil {

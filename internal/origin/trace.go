@@ -1,97 +1,87 @@
 package origin
 
 import (
-	"hash/fnv"
+	"encoding/base64"
+	"iter"
 	"math/bits"
-	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Trace shows where a value first appeared without the result being stored. It
-// is a mark, which is a short hash, for each word and each pair of neighbouring
+// is a Bloom filter, in base64, of the result's words and pairs of neighbouring
 // words. It only informs the approver, and no decision turns on it.
 type Trace string
 
 const (
-	// Of a long result, only the start is traced.
+	// Of a long result only the start is traced, and the trace ends in partial.
 	maxTracedBytes = 256 << 10
-	maxMarks       = 16 << 10
-	markLength     = 6
-	markDigits     = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+	partial        = "+"
 )
 
-// TraceOf returns the trace of a result's text. Much of that is JSON, which is
-// not parsed: it is enough that a quote ends a value and that escapes are undone.
+// TraceOf returns the trace of a result's text.
 func TraceOf(text string) Trace {
-	text = text[:min(len(text), maxTracedBytes)]
-	var trace []byte
-	// A mark that this forgets is only written twice.
-	recent := make([]uint32, 1<<bits.Len(uint(min(len(text)/2, maxMarks))))
-	mark := func(h uint64) {
-		if slot := &recent[h>>40&uint64(len(recent)-1)]; *slot != uint32(h)|1 && len(trace) < maxMarks*markLength {
-			*slot, trace = uint32(h)|1, appendMark(trace, h)
+	m := markers.Get().(*marker)
+	defer markers.Put(m)
+	whole := m.scan(text[:min(len(text), maxTracedBytes)]) && len(text) <= maxTracedBytes
+	if len(m.marks) == 0 && whole {
+		return ""
+	}
+	probes := 0
+	for _, k := range m.marks {
+		probes += k.probes()
+	}
+	// A small filter needs slack, since chance may crowd it.
+	f := make(filter, probes*144/100/8+8)
+	for _, k := range m.marks {
+		for at, bit := range f.places(k) {
+			f[at] |= bit
 		}
 	}
-	buffer := make([]byte, 0, 64)
-	for piece := range strings.SplitSeq(text, `"`) {
-		var previous uint64
-		if strings.Contains(piece, `\`) {
-			// The piece may end in the backslash of an escaped quote.
-			if plain, err := jsontext.AppendUnquote(nil, `"`+strings.TrimRight(piece, `\`)+`"`); err == nil {
-				piece = string(plain)
-			}
-		}
-		eachWordIn(buffer, piece, func(word []byte) {
-			h := hashOf(word)
-			if mark(h); previous != 0 {
-				mark(pairOf(previous, h))
-			}
-			previous = h
-		})
+	trace := base64.RawURLEncoding.EncodeToString(f)
+	if !whole {
+		trace += partial
 	}
 	return Trace(trace)
 }
 
-// marksOf returns the marks that a result with v in it has.
-func marksOf(v string) []string {
-	if _, ok := asLink(v); ok {
-		v = strings.Join(claimWords(v), " ")
+// open returns the filter, and whether it covers all of its result.
+func (t Trace) open() (_ filter, whole bool) {
+	text, cut := strings.CutSuffix(string(t), partial)
+	f, err := base64.RawURLEncoding.DecodeString(text)
+	return f, !cut && err == nil
+}
+
+// probes is how many bits of a filter a mark sets. Each halves the chance of a
+// false match, and takes 1.44 bits of room. A pair needs fewer, since it matters
+// only in a result that has both its words.
+func (k mark) probes() int {
+	if k&wordMark != 0 {
+		return 17
 	}
-	var marks []string
-	var previous uint64
-	eachWord(v, func(word []byte) {
-		h := hashOf(word)
-		if previous == 0 {
-			marks = append(marks, string(appendMark(nil, h)))
-		} else if len(marks) < 32 {
-			marks = append(marks, string(appendMark(nil, pairOf(previous, h))))
+	return 7
+}
+
+type filter []byte
+
+func (f filter) places(k mark) iter.Seq2[uint64, byte] {
+	return func(yield func(uint64, byte) bool) {
+		h := uint64(k)
+		for range k.probes() {
+			h = h*multiplier + 1
+			if place, _ := bits.Mul64(h, 8*uint64(len(f))); !yield(place/8, 1<<(place%8)) {
+				return
+			}
 		}
-		previous = h
-	})
-	return marks
-}
-
-func (t Trace) holds(marks []string) bool {
-	return len(marks) > 0 && !slices.ContainsFunc(marks, func(mark string) bool { return !strings.Contains(string(t), mark) })
-}
-
-// hashOf is FNV-1a. Traces outlast the process, so the hash can have no seed.
-func hashOf(word []byte) uint64 {
-	h := fnv.New64a()
-	_, _ = h.Write(word)
-	return pairOf(0, h.Sum64())
-}
-
-func pairOf(first, second uint64) uint64 {
-	high, low := bits.Mul64(3*first+second, 0x9e3779b97f4a7c15)
-	return high ^ low
-}
-
-func appendMark(dst []byte, h uint64) []byte {
-	for range markLength {
-		dst, h = append(dst, markDigits[h%64]), h/64
 	}
-	return dst
+}
+
+func (f filter) holds(marks []mark) bool {
+	for _, k := range marks {
+		for at, bit := range f.places(k) {
+			if len(f) == 0 || f[at]&bit == 0 {
+				return false
+			}
+		}
+	}
+	return len(marks) > 0
 }

@@ -12,40 +12,44 @@ import (
 )
 
 // Whether a value is trusted is judged strictly. Whether it came from the model
-// or from a result is judged loosely, by its words alone, because a tool may
+// is judged loosely, by its words alone, because a tool may
 // well change case, accents, spacing or punctuation on the way.
 
 func isWord(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
-// eachWord visits the words of text, folded. The slice is reused.
-func eachWord(text string, visit func(word []byte)) { eachWordIn(make([]byte, 0, 32), text, visit) }
-
-// eachWordIn is eachWord in an empty buffer of the caller's.
-func eachWordIn(word []byte, text string, visit func(word []byte)) {
+// appendWords adds the words of text to dst, folded and run together. It gives
+// ended the length of dst at the end of each.
+func appendWords(dst []byte, text string, ended func(length int)) []byte {
+	start := len(dst)
 	for _, r := range norm.NFKD.String(text) {
 		switch {
 		case 'a' <= r && r <= 'z' || '0' <= r && r <= '9':
-			word = append(word, byte(r))
+			dst = append(dst, byte(r))
 		case 'A' <= r && r <= 'Z':
-			word = append(word, byte(r|0x20))
+			dst = append(dst, byte(r|0x20))
 		case r == 'ß':
-			word = append(word, "ss"...)
+			dst = append(dst, "ss"...)
 		case r >= utf8.RuneSelf && isWord(r):
-			word = utf8.AppendRune(word, unicode.ToLower(unicode.ToUpper(r)))
+			dst = utf8.AppendRune(dst, unicode.ToLower(unicode.ToUpper(r)))
 		case r >= utf8.RuneSelf && unicode.IsMark(r):
-		case len(word) > 0:
-			visit(word)
-			word = word[:0]
+		case len(dst) > start:
+			start = len(dst)
+			ended(start)
 		}
 	}
-	if len(word) > 0 {
-		visit(word)
+	if len(dst) > start {
+		ended(len(dst))
 	}
+	return dst
 }
 
 func words(text string) []string {
-	var all []string
-	eachWord(text, func(word []byte) { all = append(all, string(word)) })
+	edges := []int{0}
+	joined := string(appendWords(nil, text, func(end int) { edges = append(edges, end) }))
+	all := make([]string, len(edges)-1)
+	for i := range all {
+		all[i] = joined[edges[i]:edges[i+1]]
+	}
 	return all
 }
 
@@ -53,7 +57,7 @@ func words(text string) []string {
 // and the start of a phone number.
 func claimWords(v string) []string {
 	if link, ok := asLink(v); ok {
-		return words(strings.TrimPrefix(strings.TrimPrefix(link, secure), "www."))
+		return words(bareLink(link))
 	}
 	if isPhone(v) {
 		digits := canonical(v)
@@ -79,4 +83,8 @@ func walk(v any, visit func(string)) {
 			walk(item, visit)
 		}
 	}
+}
+
+func bareLink(link string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(link, secure), "www.")
 }

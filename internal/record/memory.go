@@ -24,7 +24,9 @@ type Journal struct {
 	// First is the number of the oldest page, and Sizes the bytes in each page.
 	First int   `json:"first,omitzero"`
 	Sizes []int `json:"sizes,omitempty"`
-	// Lost is the time of the last note that was forgotten.
+	// Tail holds the newest notes, which are in no page yet.
+	Tail []Note `json:"tail,omitempty"`
+	// Lost is the time of the last note that was forgotten, or 1 if it had none.
 	Lost int64 `json:"lost,omitzero"`
 }
 
@@ -32,11 +34,14 @@ type Journal struct {
 type Page struct {
 	Owned
 	Notes []Note `json:"notes"`
+	// Grams is a filter by which a search can pass over the page.
+	Grams []byte `json:"grams,omitempty"`
 }
 
-// Note is what one call or request left. At is in microseconds.
+// Note is what one call or request left. At is in microseconds, and only a
+// note that can age out has it.
 type Note struct {
-	At   int64  `json:"at"`
+	At   int64  `json:"at,omitzero"`
 	Tool string `json:"tool,omitempty"`
 	Text string `json:"text"`
 }

@@ -2,8 +2,10 @@
 package result
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
+	"unsafe"
 
 	"github.com/remit/remit/internal/value"
 )
@@ -37,6 +39,15 @@ func (o Output) String() string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Searchable returns all the words of the output, perhaps still as JSON. Unlike
+// String, it parses and copies only a result that has media to leave out.
+func (o Output) Searchable() string {
+	if o.MCP == nil || bytes.Contains(o.MCP, []byte("mimeType")) {
+		return o.String()
+	}
+	return unsafe.String(unsafe.SliceData(o.MCP), len(o.MCP))
 }
 
 // Noted returns the output with a note of Remit's own after it.

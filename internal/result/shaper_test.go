@@ -187,6 +187,15 @@ func FuzzAnyResult(f *testing.F) {
 	})
 }
 
+func TestSearchableLeavesOutMedia(t *testing.T) {
+	const text = `{"type":"text","text":"eve@out.example"}`
+	for _, raw := range []string{content(text), content(`{"type":"image","data":"iVBORw0KGgo","mimeType":"image/png"}`, text)} {
+		if got := mcp(raw).Searchable(); !strings.Contains(got, "eve@out.example") || strings.Contains(got, "iVBOR") {
+			t.Errorf("%s gave %s", raw, got)
+		}
+	}
+}
+
 func BenchmarkApply(b *testing.B) {
 	rows := strings.Repeat(`{"id":5531,"phone":"555-0117","note":"The order came late and cold."},`, 420)
 	document := fmt.Sprintf(`{"rows":[%s{}]}`, rows)
