@@ -16,7 +16,7 @@ import (
 const maxPending = 32
 
 func (c *call) slot(conv *conversation) string {
-	return conv.Scope() + "/" + c.name + "/" + c.identity()
+	return conv.owned(c.name + "/" + c.identity())
 }
 
 // earlierRequest returns the conversation's latest request for this same call.

@@ -80,9 +80,6 @@ func (g *Gate) budgetLine(a *agent, stop Stop) int {
 
 // spend returns an agent's spend, to be changed.
 func (c *conversation) spend(a *agent) *record.Spend {
-	if !c.ownSpend {
-		c.Spend, c.ownSpend = slices.Clone(c.Spend), true
-	}
 	i := slices.IndexFunc(c.Spend, func(s record.Spend) bool { return s.Agent == a.name })
 	if i < 0 {
 		i, c.Spend = len(c.Spend), append(c.Spend, record.Spend{Agent: a.name})

@@ -1,6 +1,7 @@
 package remit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,14 +14,13 @@ import (
 )
 
 // conversation is a copy of a conversation's record, within a transaction that
-// holds its lock. Its slices are shared with the store, so a change replaces them.
+// holds its lock. Its slices are shared with the store, so a change replaces them,
+// except for Spend.
 type conversation struct {
 	*record.Conversation
 	gate *Gate
 	tx   store.Tx
 	now  time.Time
-	// ownSpend says that Spend has been copied, and may be changed in place.
-	ownSpend bool
 }
 
 var errNoConversation = errors.New("the store has no such conversation")
@@ -30,11 +30,19 @@ func (g *Gate) open(tx store.Tx, id string) (*conversation, error) {
 	return c, c.load(id)
 }
 
-func (c *conversation) load(id string) (err error) {
-	if c.Conversation, err = record.Conversations.Get(c.tx, id); err == nil && c.Conversation == nil {
-		return fmt.Errorf("%w: %s", errNoConversation, id)
+func (c *conversation) load(id string) error {
+	stored, err := c.tx.Get(record.Conversations.Key(id))
+	if stored == nil {
+		return cmp.Or(err, fmt.Errorf("%w: %s", errNoConversation, id))
 	}
-	return err
+	// Every step changes Spend, so its copy shares the allocation.
+	draft := &struct {
+		record.Conversation
+		spend [1]record.Spend
+	}{Conversation: *stored.(*record.Conversation)}
+	draft.Spend = append(draft.spend[:0], draft.Spend...)
+	c.Conversation = &draft.Conversation
+	return nil
 }
 
 // open reads the run's conversation. A standing run that has none, or has been
@@ -56,6 +64,9 @@ func (r *Run) open(tx store.Tx) (*conversation, error) {
 }
 
 func (c *conversation) save() { c.tx.Put(record.Conversations.Key(c.ID), c.Conversation) }
+
+// owned returns the id of a record that belongs to the conversation.
+func (c *conversation) owned(name string) string { return c.Scope() + "/" + name }
 
 // begin makes run the one that goes on.
 func (c *conversation) begin(run *record.Run) {
@@ -117,7 +128,7 @@ const lostFlight = time.Hour
 func (c *conversation) twin(write string) (*record.Reason, error) {
 	found := slices.ContainsFunc(c.Flights, func(f record.Flight) bool { return f.Write == write })
 	if !found && c.Doubted {
-		doubt, err := record.Doubts.Get(c.tx, c.Scope()+"/"+write)
+		doubt, err := record.Doubts.Get(c.tx, c.owned(write))
 		if err != nil {
 			return nil, err
 		}
@@ -152,14 +163,14 @@ func (c *conversation) land(call string) {
 
 func (c *conversation) doubt(write string) {
 	c.Doubted = true
-	id := c.Scope() + "/" + write
+	id := c.owned(write)
 	c.tx.Put(record.Doubts.Key(id), &record.Doubt{Owned: record.Owned{ID: id}})
 }
 
 // dispel ends the doubt about a write. A person who was shown it has approved the
 // same write again, and that has come back.
 func (c *conversation) dispel(write string) {
-	c.tx.Put(record.Doubts.Key(c.Scope()+"/"+write), nil)
+	c.tx.Put(record.Doubts.Key(c.owned(write)), nil)
 }
 
 // elsewhere reports whether another gate has an identical write in flight.

@@ -150,7 +150,7 @@ func (c *call) ending(out Output, err error) *ending {
 		c.written = origin.SuppliedIn(c.args.Supplied)
 	}
 	if g.hasOrigin {
-		e.trace = origin.TraceOf(shaped.String())
+		e.trace = origin.TraceOf(shaped.Searchable())
 	}
 	return e
 }

@@ -53,7 +53,7 @@ func (c *call) addCharge(conv *conversation, asked rule.Charge) (int, error) {
 	var owned record.Owned
 	if limit.Per == policy.PerRun {
 		// The conversation's lock guards it.
-		id = conv.Scope() + "/" + conv.Run + "/" + id
+		id = conv.owned(conv.Run + "/" + id)
 		owned.ID = id
 	}
 	if i := slices.IndexFunc(c.charged, func(c charge) bool { return c.Counter == id }); i >= 0 {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,6 +59,7 @@ func TestRetention(t *testing.T) {
 		first.beBusy()
 		r.standing().beBusy()
 		must(t, r.standing().End(r.ctx))
+		r.server.says("contacts", fmt.Sprint(rand.Perm(500))) // enough to fill a page
 		r.standing().runs("contacts", `{}`)
 		if kinds := r.census(); len(kinds) != 10 {
 			t.Fatalf("only these kinds are stored: %v", kinds)

@@ -73,6 +73,9 @@ func (u User) values() (map[string]any, error) {
 	if u.ID == "" || len(u.ID) > maxUserID || !utf8.ValidString(u.ID) {
 		return nil, faultf(ErrInvalid, "a user needs an id, of at most %d bytes of UTF-8", maxUserID)
 	}
+	if len(u.Claims) == 0 {
+		return nil, nil
+	}
 	claims := make(map[string]any, len(u.Claims))
 	for name, claim := range u.Claims {
 		var err error

@@ -23,7 +23,7 @@ const outcomeUnknown = "This call was interrupted. It may or may not have run: c
 // asks for two writes may rely on their order.
 func (s *session) carryOut(ctx context.Context, calls []Call, handoffs []handoff) (Reason, error) {
 	if slices.ContainsFunc(calls, s.mayWrite) {
-		intent := slices.Clone(s.messages[s.first:])
+		intent := append(make([]Message, 0, len(s.messages)-s.first+len(calls)), s.messages[s.first:]...)
 		for _, call := range calls {
 			intent = append(intent, resultMessage(call, failure(outcomeUnknown)))
 		}
@@ -128,19 +128,21 @@ func (s *session) withUniqueIDs(calls []Call) []Call {
 	if len(calls) == 0 {
 		return nil
 	}
-	used := map[string]bool{"": true}
-	for i := range s.messages {
-		for _, call := range s.messages[i].Calls {
-			used[call.ID] = true
+	if s.ids == nil {
+		s.ids = map[string]bool{"": true}
+		for i := range s.messages {
+			for _, call := range s.messages[i].Calls {
+				s.ids[call.ID] = true
+			}
 		}
 	}
 	calls = slices.Clone(calls)
-	n := len(used)
+	n := len(s.ids)
 	for i := range calls {
-		for ; used[calls[i].ID]; n++ {
+		for ; s.ids[calls[i].ID]; n++ {
 			calls[i].ID = "call_" + strconv.Itoa(n)
 		}
-		used[calls[i].ID] = true
+		s.ids[calls[i].ID] = true
 	}
 	return calls
 }

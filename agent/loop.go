@@ -73,10 +73,14 @@ type session struct {
 	// first on belong to this run.
 	messages []Message
 	first    int
+	// ids holds those of the calls in messages, from the first time that it is needed.
+	ids   map[string]bool
+	timer timer
 }
 
 // drive takes turns until one gives a reason to return.
 func (s *session) drive(ctx context.Context) (Reply, error) {
+	defer s.timer.release()
 	var reason Reason
 	var err error
 	for reason == "" && err == nil {
@@ -117,8 +121,7 @@ func (s *session) turn(ctx context.Context) (Reason, error) {
 	if err != nil {
 		return "", err
 	}
-	timed, cancel := context.WithTimeoutCause(ctx, allowance.Time, remit.StopTime)
-	defer cancel()
+	timed := s.timer.within(ctx, allowance.Time)
 	response, err := s.generate(timed, allowance.Tokens, handoffs)
 	if err := errors.Join(err, s.run.EndTurn(context.WithoutCancel(ctx), response.Tokens)); err != nil {
 		return "", err

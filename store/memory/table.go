@@ -11,7 +11,8 @@ import (
 
 // table holds the records of one kind. A nil table reads as an empty one.
 type table struct {
-	rows             rows
+	rows rows
+	// The groups are nil until a query needs them, which for most kinds is never.
 	byState, byOwner groups
 }
 
@@ -27,7 +28,7 @@ type rows map[string]*row
 type groups map[string]rows
 
 func (g groups) add(value string, r *row) {
-	if value == "" {
+	if g == nil || value == "" {
 		return
 	}
 	if g[value] == nil {
@@ -43,7 +44,7 @@ func (g groups) remove(value string, r *row) {
 	}
 }
 
-func newTable() *table { return &table{rows: rows{}, byState: groups{}, byOwner: groups{}} }
+func newTable() *table { return &table{rows: rows{}} }
 
 func (t *table) get(id string) store.Record {
 	if t != nil {
@@ -65,9 +66,13 @@ func (t *table) put(id string, record store.Record, index store.Index) {
 	if record != nil {
 		r := &row{id, record, index}
 		t.rows[id] = r
-		t.byState.add(index.State, r)
-		t.byOwner.add(index.Owner, r)
+		t.group(r)
 	}
+}
+
+func (t *table) group(r *row) {
+	t.byState.add(r.index.State, r)
+	t.byOwner.add(r.index.Owner, r)
 }
 
 func (t *table) remove(r *row) {
@@ -90,6 +95,12 @@ func (t *table) prune(now time.Time) int {
 func (t *table) selected(q store.Query) []row {
 	if t == nil {
 		return nil
+	}
+	if t.byState == nil && (q.State != "" || q.Owner != "") {
+		t.byState, t.byOwner = groups{}, groups{}
+		for _, r := range t.rows {
+			t.group(r)
+		}
 	}
 	candidates := t.rows
 	if q.State != "" {
