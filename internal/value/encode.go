@@ -45,6 +45,17 @@ func Same(a, b []byte) bool {
 	return err == nil && bytes.Equal(AppendCanonical(nil, first), AppendCanonical(nil, second))
 }
 
+// Keys returns the keys of m in order. It is never nil, and is faster than slices.Sorted.
+func Keys[V any](m map[string]V) []string { return appendKeys(make([]string, 0, len(m)), m) }
+
+func appendKeys[V any](keys []string, m map[string]V) []string {
+	for key := range m {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
 func encode(dst []byte, v any, canonical bool) []byte {
 	switch v := v.(type) {
 	case nil:
@@ -68,13 +79,8 @@ func encode(dst []byte, v any, canonical bool) []byte {
 		}
 		return append(dst, ']')
 	case map[string]any:
-		keys := make([]string, 0, 16)
-		for key := range v {
-			keys = append(keys, key)
-		}
-		slices.Sort(keys)
 		dst = append(dst, '{')
-		for i, key := range keys {
+		for i, key := range appendKeys(make([]string, 0, 16), v) {
 			if i > 0 {
 				dst = append(dst, ',')
 			}

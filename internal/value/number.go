@@ -9,12 +9,34 @@ import (
 	"github.com/shopspring/decimal"
 )
 
+// IsNumber reports whether text is a number as JSON writes it.
+func IsNumber(text string) bool {
+	digit := func(c byte) bool { return '0' <= c && c <= '9' }
+	return text != "" && (text[0] == '-' || digit(text[0])) && digit(text[len(text)-1]) && json.Valid([]byte(text))
+}
+
+// exponentAt returns the index of the e in n, or -1.
+func exponentAt(n json.Number) int {
+	for i := range len(n) {
+		if n[i] == 'e' || n[i] == 'E' {
+			return i
+		}
+	}
+	return -1
+}
+
+// HasExponent reports whether n is written with an e.
+func HasExponent(n json.Number) bool { return exponentAt(n) >= 0 }
+
+// IsDigits reports whether n is written with no point and no exponent.
+func IsDigits(n json.Number) bool { return !HasExponent(n) && !strings.Contains(string(n), ".") }
+
 // InRange reports whether n is within MaxDigits and MaxExponent.
 func InRange(n json.Number) bool {
 	if len(n) > MaxDigits {
 		return false
 	}
-	i := strings.IndexAny(string(n), "eE")
+	i := exponentAt(n)
 	if i < 0 {
 		return true
 	}
@@ -30,14 +52,24 @@ func Decimal(n json.Number) (decimal.Decimal, error) {
 	return decimal.NewFromString(string(n))
 }
 
-// plain spells equal numbers alike: 2500, 2500.0 and 2.5e3 are all "2500".
+// plain spells equal numbers alike: 2500, 2500.0 and 2.5e3 are all "2500". Past
+// maxZeros it writes an exponent, so that a list of 1e400 does not grow sixtyfold.
 func plain(n json.Number) string {
-	if n != "-0" && !strings.ContainsAny(string(n), ".eE") {
+	const maxZeros = 20
+	if len(n) <= maxZeros && n != "-0" && IsDigits(n) {
 		return string(n)
 	}
 	d, err := Decimal(n)
 	if err != nil {
 		return string(n)
+	}
+	if d.IsZero() {
+		return "0"
+	}
+	padded := d.Coefficient().String()
+	digits := strings.TrimRight(padded, "0")
+	if exponent := int(d.Exponent()) + len(padded) - len(digits); exponent > maxZeros || exponent < -maxZeros-len(digits) {
+		return digits + "e" + strconv.Itoa(exponent)
 	}
 	return d.String()
 }

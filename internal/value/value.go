@@ -5,17 +5,10 @@
 package value
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Limits on what Parse accepts.
@@ -36,11 +29,10 @@ func Parse(data []byte) (any, error) { return parse(data, true) }
 // differ only by case, and which may nest deeper and hold any number.
 func Read(data []byte) (any, error) { return parse(data, false) }
 
-// Of converts a Go value to a value, as encoding/json would write it.
+// Of converts a Go value to a value, as encoding/json would write it. The two share no map or list.
 func Of(v any) (any, error) {
-	switch v.(type) {
-	case nil, bool, string:
-		return v, nil
+	if copied, ok := clone(v, MaxDepth); ok {
+		return copied, nil
 	}
 	data, err := json.Marshal(v)
 	if err != nil {
@@ -49,120 +41,33 @@ func Of(v any) (any, error) {
 	return Read(data)
 }
 
-type parser struct {
-	input  bytes.Buffer
-	dec    jsontext.Decoder
-	strict bool
-}
-
-var parsers = sync.Pool{New: func() any { return new(parser) }}
-
-func parse(data []byte, strict bool) (any, error) {
-	p := parsers.Get().(*parser)
-	// The decoder reads a bytes.Buffer in place, with no copy.
-	p.input, p.strict = *bytes.NewBuffer(data), strict
-	p.dec.Reset(&p.input)
-	defer func() {
-		p.input = bytes.Buffer{}
-		p.dec.Reset(&p.input)
-		parsers.Put(p)
-	}()
-
-	v, err := p.value()
-	if err != nil {
-		return nil, explain(err)
-	}
-	if _, err := p.dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("not valid JSON: more text follows the value")
-	}
-	return v, nil
-}
-
-func explain(err error) error {
-	var syntax *jsontext.SyntacticError
-	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("not valid JSON: it ends too soon")
-	case !errors.As(err, &syntax):
-		return err
-	case errors.Is(err, jsontext.ErrDuplicateName):
-		return fmt.Errorf("the key %.80q appears twice", syntax.JSONPointer.LastToken())
-	}
-	return fmt.Errorf("not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
-}
-
-func (p *parser) value() (any, error) {
-	token, err := p.dec.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	if p.strict && p.dec.StackDepth() > MaxDepth {
-		return nil, fmt.Errorf("nested more than %d levels deep", MaxDepth)
-	}
-	switch token.Kind() {
-	case '{':
-		return p.object()
-	case '[':
-		return p.array()
-	case '"':
-		return token.String(), nil
-	case '0':
-		n := json.Number(token.String())
-		if p.strict && !InRange(n) {
-			return nil, fmt.Errorf("a number has more than %d digits or an exponent past %d", MaxDigits, MaxExponent)
+// clone copies what is a value already, which spares writing and reading it.
+func clone(v any, depth int) (_ any, ok bool) {
+	switch typed := v.(type) {
+	case nil, bool:
+		return v, true
+	case string:
+		return v, utf8.ValidString(typed)
+	case json.Number:
+		return v, IsNumber(string(typed))
+	case []any:
+		items := make([]any, len(typed))
+		ok = typed != nil && depth > 0
+		for i := 0; ok && i < len(items); i++ {
+			items[i], ok = clone(typed[i], depth-1)
 		}
-		return n, nil
-	case 'n':
-		return nil, nil
-	}
-	return token.Bool(), nil
-}
-
-func (p *parser) array() (any, error) {
-	items := []any{}
-	for p.dec.PeekKind() != ']' {
-		item, err := p.value()
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	_, err := p.dec.ReadToken()
-	return items, err
-}
-
-func (p *parser) object() (any, error) {
-	members := map[string]any{}
-	// Only keys that folding changes are kept here, so most objects need none.
-	var folded map[string]string
-	for p.dec.PeekKind() != '}' {
-		token, err := p.dec.ReadToken()
-		if err != nil {
-			return nil, err
-		}
-		key := token.String()
-		if p.strict {
-			fold := Fold(key)
-			twin, clash := folded[fold]
-			if _, plain := members[fold]; plain {
-				twin, clash = fold, true
-			}
-			if clash {
-				return nil, fmt.Errorf("the keys %.80q and %.80q differ only by case", twin, key)
-			}
-			if fold != key {
-				if folded == nil {
-					folded = map[string]string{}
-				}
-				folded[fold] = key
+		return items, ok
+	case map[string]any:
+		members := make(map[string]any, len(typed))
+		ok = typed != nil && depth > 0
+		for key, member := range typed {
+			if ok = ok && utf8.ValidString(key); ok {
+				members[key], ok = clone(member, depth-1)
 			}
 		}
-		if members[key], err = p.value(); err != nil {
-			return nil, err
-		}
+		return members, ok
 	}
-	_, err := p.dec.ReadToken()
-	return members, err
+	return nil, false
 }
 
 // Fold maps keys that differ only by case to one string. It covers what Go's

@@ -10,13 +10,17 @@ import (
 
 func TestParseRefusesWhatReadsTwoWays(t *testing.T) {
 	for input, want := range map[string]string{
-		`{"a":1,"a":2}`:                    `"a" appears twice`,
-		`{"a":1,"\u0061":2}`:               `"a" appears twice`,
-		`{"to":1,"TO":2}`:                  "differ only by case",
-		`{"TO":1,"to":2}`:                  "differ only by case",
-		`{"To":1,"tO":2}`:                  "differ only by case",
-		`[{"x":{"k":1,"\u212a":2}}]`:       "differ only by case",
-		`{"sum":1,"\u017fum":2}`:           "differ only by case",
+		`{"a":1,"a":2}`:                           `"a" appears twice`,
+		`{"a":1,"\u0061":2}`:                      `"a" appears twice`,
+		`{"to":1,"TO":2}`:                         "differ only by case",
+		`{"TO":1,"to":2}`:                         "differ only by case",
+		`{"To":1,"tO":2}`:                         "differ only by case",
+		`[{"x":{"k":1,"\u212a":2}}]`:              "differ only by case",
+		`{"sum":1,"\u017fum":2}`:                  "differ only by case",
+		`{"To":{"a":1,"b":{"C":1}},"x":1,"to":2}`: "differ only by case",
+		`{"a":}`:                           "not valid JSON",
+		`{1:2}`:                            "not valid JSON",
+		`[1}`:                              "not valid JSON",
 		`"\ud800"`:                         "not valid JSON",
 		"\"\xff\"":                         "not valid JSON",
 		`{"a":NaN}`:                        "not valid JSON",
@@ -46,6 +50,19 @@ func TestNumbersStayExact(t *testing.T) {
 	}
 }
 
+func TestCanonicalNumbersStayShort(t *testing.T) {
+	for want, spellings := range map[string]string{
+		"1e400": "1e400 10E+399", "-15e29": "-1.5e30 -1500000000000000000000000000000.0 -1500000000000000000000000000000", "1e-400": "1e-400 0.10e-399",
+		"100000000000000000000": "1e20 100000000000000000000", "0": "0e400 -0.0",
+	} {
+		for n := range strings.FieldsSeq(spellings) {
+			if got := string(AppendCanonical(nil, json.Number(n))); got != want {
+				t.Errorf("%s is %.40s, want %s", n, got, want)
+			}
+		}
+	}
+}
+
 // Whatever Parse accepts, another parser reads the same way, and it survives being written.
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"a":[1,2.5e3,"x\n",null,true],"B":{}}`))
@@ -64,4 +81,22 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("written and read again = %v, %v; want %v", again, err, got)
 		}
 	})
+}
+
+func TestOfIsWhatEncodingJSONWrites(t *testing.T) {
+	for _, v := range []any{
+		map[string]any{"a": []any{json.Number("1.50"), nil, true, "x", map[string]any{}}}, map[string]any(nil), []any(nil), []any{},
+		[]any{1, []string{"a"}}, map[string]any{"\xff": true}, []any{"\xff"}, json.Number(""), json.Number("01"), json.Number("1 "),
+	} {
+		data, wantErr := json.Marshal(v)
+		want, _ := Read(data)
+		if got, err := Of(v); (err != nil) != (wantErr != nil) || !reflect.DeepEqual(got, want) {
+			t.Errorf("Of(%#v) = %#v, %v; want %#v", v, got, err, want)
+		}
+	}
+	cycle := map[string]any{}
+	cycle["a"] = cycle
+	if _, err := Of(cycle); err == nil {
+		t.Error("a map that holds itself passed")
+	}
 }
