@@ -63,9 +63,9 @@ func (d decoder) into(n *node, v reflect.Value, flags flag, at location) {
 
 func (d decoder) record(n *node, v reflect.Value, at location) {
 	known := keys[v.Type()]
-	var names []string
-	for _, k := range known {
-		names = append(names, k.name)
+	names := make([]string, len(known))
+	for i, k := range known {
+		names[i] = k.name
 	}
 	if n.kind != mappingNode {
 		d.reject(at, "this must be a mapping with keys such as %s, not %s.", strings.Join(names[:min(len(names), 3)], ", "), n)
@@ -76,7 +76,7 @@ func (d decoder) record(n *node, v reflect.Value, at location) {
 		case i < 0:
 			d.unknownKey(entry, v.Type(), names, at.to(entry.key))
 		case !entry.null() || entry.fault != "" || known[i].flags&mayBeEmpty == 0:
-			d.into(entry.node, v.FieldByName(known[i].field), known[i].flags, at.to(entry.key))
+			d.into(entry.node, v.Field(fieldIndexes[v.Type()][i]), known[i].flags, at.to(entry.key))
 		}
 	}
 }
@@ -184,7 +184,7 @@ func (d decoder) count(n *node, at location) int64 {
 	}
 	count, err := strconv.ParseInt(n.text, 10, 64)
 	switch {
-	case err != nil || count > math.MaxInt32 || !jsonNumber.MatchString(n.text):
+	case err != nil || count > math.MaxInt32 || !value.IsNumber(n.text):
 		d.reject(at, "this must be a whole number in plain digits, at most %d, not %s.", math.MaxInt32, n)
 	case count <= 0:
 		d.reject(at, "this must be at least 1. %s", notOff)
@@ -204,15 +204,12 @@ func boolIn(n *node) (truth, ok bool) {
 	return false, false
 }
 
-var (
-	jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
-	// numberLike is what some version of YAML, or some reader, takes for a number.
-	numberLike = regexp.MustCompile(`^[-+−]?(\d[\d_,]*(\.[\d_]*)?([eE][-+]?\d+)?|\.\d+|\d{1,3}([ '’.\x{a0}\x{202f}]\d{3})+,\d+|\d{1,3}([ '’\x{a0}\x{202f}]\d{3})+(\.\d+)?|0[xX][\da-fA-F_]+|0[oObB][0-7_]+|\.(?i:inf|nan))$`)
-)
+// numberLike is what some version of YAML, or some reader, takes for a number.
+var numberLike = regexp.MustCompile(`^[-+−]?(\d[\d_,]*(\.[\d_]*)?([eE][-+]?\d+)?|\.\d+|\d{1,3}([ '’.\x{a0}\x{202f}]\d{3})+,\d+|\d{1,3}([ '’\x{a0}\x{202f}]\d{3})+(\.\d+)?|0[xX][\da-fA-F_]+|0[oObB][0-7_]+|\.(?i:inf|nan))$`)
 
 // refuseUnclearNumber reports whether n is such as 010, 1_000 or 10,000.
 func (d decoder) refuseUnclearNumber(n *node, at location) bool {
-	unclear := n.plain && numberLike.MatchString(n.text) && !jsonNumber.MatchString(n.text)
+	unclear := n.plain && !value.IsNumber(n.text) && numberLike.MatchString(n.text)
 	if unclear {
 		d.reject(at, "%s can be read in more than one way. Write a number like 10000 or 0.5, with no separators or leading zeros; put text in quotes.", n)
 	}
@@ -243,7 +240,7 @@ func (d decoder) literal(n *node, at location) any {
 	case n.null() || d.refuseUnclearNumber(n, at):
 	case isBool:
 		return truth
-	case !n.plain || !jsonNumber.MatchString(n.text):
+	case !n.plain || !value.IsNumber(n.text):
 		return n.text
 	case !value.InRange(json.Number(n.text)):
 		d.reject(at, "the number %s is out of range. Put it in quotes if it is text.", n)

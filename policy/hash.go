@@ -45,6 +45,8 @@ func meaning(v reflect.Value) any {
 			items[i] = meaning(v.Index(i))
 		}
 		return items
+	case reflect.String:
+		return v.String()
 	case reflect.Interface:
 		// Validate refuses a literal that is no JSON.
 		literal, _ := value.Of(v.Interface())
@@ -55,8 +57,7 @@ func meaning(v reflect.Value) any {
 
 func recordMeaning(v reflect.Value) any {
 	members := map[string]any{}
-	for _, k := range keys[v.Type()] {
-		field := v.FieldByName(k.field)
+	for k, field := range fields(v) {
 		empty := (field.Kind() == reflect.Map || field.Kind() == reflect.Slice) && field.Len() == 0
 		if empty || field.IsZero() || k.fallback != nil && field.Interface() == k.fallback {
 			continue

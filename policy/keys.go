@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"iter"
 	"reflect"
 	"time"
 )
@@ -116,6 +117,30 @@ var keys = map[reflect.Type][]key{
 		{"turns", "Turns", "Model round trips, in Remit's own loop.", 0, DefaultTurns},
 		{"tokens", "Tokens", "Model tokens, in Remit's own loop.", 0, nil},
 	},
+}
+
+// fieldIndexes holds, in the order of keys, where each key's field is in its record.
+var fieldIndexes = func() map[reflect.Type][]int {
+	indexes := map[reflect.Type][]int{}
+	for t, known := range keys {
+		for _, k := range known {
+			field, _ := t.FieldByName(k.field)
+			indexes[t] = append(indexes[t], field.Index[0])
+		}
+	}
+	return indexes
+}()
+
+// fields yields each key of a record, with its field.
+func fields(record reflect.Value) iter.Seq2[key, reflect.Value] {
+	return func(yield func(key, reflect.Value) bool) {
+		indexes := fieldIndexes[record.Type()]
+		for i, k := range keys[record.Type()] {
+			if !yield(k, record.Field(indexes[i])) {
+				return
+			}
+		}
+	}
 }
 
 var choices = map[reflect.Type][]string{

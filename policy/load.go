@@ -38,7 +38,7 @@ func Parse(file string, data []byte) (*Policy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the policy's folder: %w", err)
 	}
-	p := &Policy{Source: &Source{File: file, dir: dir, lines: strings.Split(string(data), "\n")}}
+	p := &Policy{Source: &Source{File: file, dir: dir}}
 	r := &report{policy: p, unread: map[string]bool{}}
 	const ifEmpty = "the policy is empty. It needs tools and agents; `remit init` writes a first one."
 	if p.Source.root = readYAML(data, r, ifEmpty); p.Source.root != nil {

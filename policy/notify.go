@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/remit/remit/internal/value"
 )
 
 // Target is a place that is told about requests for approval. It changes no
@@ -55,14 +57,14 @@ var targetKeys = []key{
 
 // targets quotes no url and no key, since either may be a credential.
 func (v *validator) targets(targets map[string]Target) {
-	for _, name := range sortedKeys(targets) {
+	for _, name := range value.Keys(targets) {
 		t, at := targets[name], location{"notify", name}
 		v.name("a target", name, at)
 		v.scalars(t, at)
 		v.references("agent", t.Agents, v.agents, at.to("agents"))
 		v.references("tool", t.Tools, v.tools, at.to("tools"))
-		for _, k := range targetKeys {
-			if list := reflect.ValueOf(t).FieldByName(k.field); list.Kind() == reflect.Slice && !list.IsNil() && list.Len() == 0 {
+		for k, list := range fields(reflect.ValueOf(t)) {
+			if list.Kind() == reflect.Slice && !list.IsNil() && list.Len() == 0 {
 				v.fail(at.to(k.name), "an empty list could mean all or none. Name some, or remove the key to mean all.")
 			}
 		}

@@ -3,6 +3,8 @@ package policy_test
 import (
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 func TestALoggedLineBelongsToOneLayout(t *testing.T) {
@@ -23,6 +25,16 @@ func TestALineThatMayHoldACredentialHasNoText(t *testing.T) {
 	} {
 		if text := parse(t, "{"+section+", tools: {a: {}}}").LineText(1); text != "" {
 			t.Errorf("the line is %s", text)
+		}
+	}
+}
+
+func TestLineTextOfAFileAsPeopleSaveIt(t *testing.T) {
+	const text = "tools:\r  a: {}\r"
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	for _, saved := range []string{text, wide} {
+		if got := parse(t, saved).LineText(2); got != "a: {}" {
+			t.Errorf("line 2 of %q is %q", saved, got)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/secret"
+	"github.com/remit/remit/internal/value"
 )
 
 // Validate checks all that can be checked without the tools' definitions. Its
@@ -27,19 +28,15 @@ type validator struct {
 	// reads says, for each from of a tool, whether any entry is not a write.
 	reads    map[string]bool
 	counters map[string]counterUse
-}
-
-func sortedKeys[V any](m map[string]V) []string {
-	names := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
-	slices.Sort(names)
-	return names
+	// sound holds the narrowings that have passed, since tools repeat them.
+	sound map[string]bool
 }
 
 func validate(r *report) {
 	p := r.policy
 	v := &validator{
-		report: r, servers: sortedKeys(p.Servers), tools: sortedKeys(p.Tools), agents: sortedKeys(p.Agents),
-		reads: map[string]bool{}, counters: map[string]counterUse{},
+		report: r, servers: value.Keys(p.Servers), tools: value.Keys(p.Tools), agents: value.Keys(p.Agents),
+		reads: map[string]bool{}, counters: map[string]counterUse{}, sound: map[string]bool{},
 	}
 	labels := map[string]string{}
 	for name, tool := range p.Tools {
@@ -47,7 +44,7 @@ func validate(r *report) {
 		v.reads[from] = v.reads[from] || cmp.Or(tool.Effect, Write) != Write
 		maps.Copy(labels, tool.Result.Labels)
 	}
-	v.labels = sortedKeys(labels)
+	v.labels = value.Keys(labels)
 
 	v.logins(p.Login)
 	for _, name := range v.servers {
@@ -79,9 +76,7 @@ func (v *validator) name(of, name string, at location) {
 
 // scalars checks the choices, counts and durations among a record's fields.
 func (v *validator) scalars(record any, at location) {
-	fields := reflect.ValueOf(record)
-	for _, k := range keys[fields.Type()] {
-		field := fields.FieldByName(k.field)
+	for k, field := range fields(reflect.ValueOf(record)) {
 		allowed := choices[field.Type()]
 		switch {
 		case field.CanInt() && field.Int() < 0:
@@ -140,14 +135,14 @@ func (v *validator) server(name string, s Server, at location) {
 		v.fail(at.to("url"), "a server needs a url, or a command such as [program, arg].")
 	}
 	headers := map[string]string{}
-	for _, header := range sortedKeys(s.Headers) {
+	for _, header := range value.Keys(s.Headers) {
 		if twin, ok := headers[strings.ToLower(header)]; ok {
 			v.fail(at.to("headers", header), "this is the same header as %s. Keep one of the two.", twin)
 		}
 		headers[strings.ToLower(header)] = header
 		v.noBareVariable(s.Headers[header], at.to("headers", header))
 	}
-	for _, variable := range sortedKeys(s.Env) {
+	for _, variable := range value.Keys(s.Env) {
 		if !variableName.MatchString(variable) {
 			v.fail(at.to("env"), "a variable's name cannot be empty, or hold = or a space. Write NAME: value.")
 		}

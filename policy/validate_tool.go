@@ -18,7 +18,7 @@ func (v *validator) tool(t Tool, at location) {
 		v.from(t.From, at.to("from"))
 	}
 	v.arguments(t, at)
-	facts := sortedKeys(t.Facts)
+	facts := value.Keys(t.Facts)
 	for _, name := range facts {
 		v.fact(name, t.Facts[name], at.to("facts", name))
 	}
@@ -46,7 +46,7 @@ func (v *validator) tool(t Tool, at location) {
 }
 
 func (v *validator) expressions(sources map[string]string, place expr.Place, facts []string, at location) {
-	for _, name := range sortedKeys(sources) {
+	for _, name := range value.Keys(sources) {
 		if name == "" {
 			v.fail(at.to(name), "this needs a name.")
 		}
@@ -83,7 +83,7 @@ func (v *validator) arguments(t Tool, at location) {
 		}
 		owners[name] = key
 	}
-	for _, name := range sortedKeys(t.Bind) {
+	for _, name := range value.Keys(t.Bind) {
 		claim("bind", name)
 		e := v.expression(t.Bind[name], expr.Bind, nil, at.to("bind", name))
 		if e == nil {
@@ -95,13 +95,13 @@ func (v *validator) arguments(t Tool, at location) {
 			}
 		}
 	}
-	for _, name := range sortedKeys(t.Set) {
+	for _, name := range value.Keys(t.Set) {
 		claim("set", name)
 		if _, err := value.Of(t.Set[name]); err != nil {
 			v.fail(at.to("set", name), "this must be a JSON value: %v.", err)
 		}
 	}
-	for _, name := range sortedKeys(t.Args) {
+	for _, name := range value.Keys(t.Args) {
 		claim("args", name)
 		v.narrowing(t.Args[name], at.to("args", name))
 	}
@@ -111,9 +111,17 @@ func (v *validator) narrowing(narrowing any, at location) {
 	n, err := value.Of(narrowing)
 	if _, isSchema := n.(map[string]any); err != nil || !isSchema && n != false {
 		v.fail(at, "this must be a JSON Schema, such as {maximum: 100}, or false to remove the argument.")
-	} else if err := schema.CheckNarrowing(n); err != nil {
-		v.fail(at, "%v", err)
+		return
 	}
+	text := string(value.Append(nil, n))
+	if v.sound[text] {
+		return
+	}
+	if err := schema.CheckNarrowing(n); err != nil {
+		v.fail(at, "%v", err)
+		return
+	}
+	v.sound[text] = true
 }
 
 var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)

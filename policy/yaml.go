@@ -110,6 +110,7 @@ func readYAML(data []byte, r *report, ifEmpty string) *node {
 			return nil
 		}
 	}
+	r.policy.Source.lines = b.lines
 	document := b.onlyDocument(text)
 	if document == nil {
 		return nil

@@ -203,5 +203,8 @@ func toString(s *state, args []ref.Val) ref.Val {
 		return types.WrapErr(err)
 	}
 	s.spend(costFraction)
-	return types.String(value.AppendCanonical(nil, n))
+	if d, err := value.Decimal(n); err == nil {
+		return types.String(d.String())
+	}
+	return types.String(n)
 }

@@ -22,6 +22,7 @@ type checker struct {
 
 	usesRun, usesUser bool
 	args              map[string]bool
+	probed            map[string][]string
 	// problem is the first that was found.
 	problem error
 }
@@ -53,8 +54,9 @@ func (c *checker) checkRoot(root ast.Expr) error {
 
 func (c *checker) check(e ast.Expr) shape {
 	if operand, name, ok := selection(e); ok {
-		field := c.field(operand, name)
-		if e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() {
+		isTest := e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly()
+		field := c.field(operand, name, isTest)
+		if isTest {
 			return shape{kinds: kindBool}
 		}
 		return field
@@ -157,7 +159,7 @@ func (c *checker) variable(name string) shape {
 
 func (c *checker) arguments() shape {
 	if c.argsShape == nil {
-		c.argsShape = new(argsShape(c.scope.Args))
+		c.argsShape = new(argsShape(c.scope.Args, c.scope.Declared))
 	}
 	return *c.argsShape
 }
@@ -197,13 +199,17 @@ func (c *checker) unknownVariable(name string) shape {
 	return c.failf("unknown name %q. This expression can use: %s. Text needs quotes of its own, as in '%q'.", name, here, name)
 }
 
-// field checks operand.name.
-func (c *checker) field(operand ast.Expr, name string) shape {
+// field checks operand.name. With mayLack, its absence is no failure.
+func (c *checker) field(operand ast.Expr, name string, mayLack bool) shape {
 	if c.isArgs(operand) {
 		c.args[name] = true
 		return c.fieldOf(c.variable("args"), name)
 	}
-	return c.fieldOf(c.check(operand), name)
+	object := c.check(operand)
+	if mayLack || object.kinds == kindOptional {
+		c.probe(object, name)
+	}
+	return c.fieldOf(object, name)
 }
 
 func (c *checker) fieldOf(object shape, name string) shape {

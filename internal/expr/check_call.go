@@ -30,6 +30,9 @@ func (c *checker) call(call ast.CallExpr) shape {
 	case operators.In:
 		c.need(args[1], kindList|kindMap, "the right side of `in`")
 		c.among(args[0], args[1])
+		if field, ok := stringLiteral(parts[0]); ok {
+			c.probe(args[1], field)
+		}
 		return shape{kinds: kindBool}
 	case operators.Conditional:
 		c.need(args[0], kindBool, "the condition before `?`")
@@ -53,7 +56,7 @@ func (c *checker) fieldCall(function string, parts []ast.Expr) (shape, bool) {
 	switch function {
 	case operators.OptSelect, operators.OptIndex:
 		if name, ok := stringLiteral(parts[1]); ok {
-			field := c.field(parts[0], name)
+			field := c.field(parts[0], name, true)
 			if field.kinds != kindOptional {
 				field = optionalOf(field)
 			}
@@ -61,7 +64,7 @@ func (c *checker) fieldCall(function string, parts []ast.Expr) (shape, bool) {
 		}
 	case operators.In:
 		if name, ok := stringLiteral(parts[0]); ok && c.isArgs(parts[1]) {
-			c.field(parts[1], name)
+			c.field(parts[1], name, true)
 			return shape{kinds: kindBool}, true
 		}
 	}

@@ -135,12 +135,20 @@ func in(s *state, item, collection ref.Val) ref.Val {
 		}
 		return types.False
 	case traits.Mapper:
-		if kindOf(item) != kindString {
+		text, isText := item.(types.String)
+		if !isText {
 			return answer(s.setOf(s.keys(c)).has(s, item))
 		}
 		s.spend(textCost(item))
-		_, found := c.Find(item)
-		return types.Bool(found)
+		if _, found := c.Find(item); found {
+			return types.True
+		}
+		if n, ok := numberIn(string(text)); ok {
+			if _, found := c.Find(n); found {
+				return types.WrapErr(errSpelledNumber)
+			}
+		}
+		return types.False
 	}
 	return failf("`in` needs a list or an object on its right, not %s", kindOf(collection))
 }

@@ -188,8 +188,12 @@ func (p *path) read(s *state) (any, error) {
 	v := s.variable(p.variable)
 	for i, name := range p.fields {
 		object, _ := v.(map[string]any)
+		_, isList := v.([]any)
 		var found bool
 		switch v, found = object[name]; {
+		case isList:
+			// Even has() fails, as it does in cel-go: the list's items may well have the field.
+			return nil, fmt.Errorf("%s is a list, so it has no field %s", strings.Join(append([]string{p.variable}, p.fields[:i]...), "."), name)
 		case p.test && i == len(p.fields)-1:
 			return found, nil
 		case found:

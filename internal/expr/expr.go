@@ -10,12 +10,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/remit/remit/internal/value"
 )
 
 // Place is where in a policy an expression stands. It decides which variables
@@ -59,8 +59,9 @@ var places = [...]struct {
 type Scope struct {
 	Place Place
 	// Args is the tool's input schema, or nil if it is not known.
-	Args  map[string]any
-	Facts []string
+	Args map[string]any
+	// Declared are arguments that the policy names, which Args may not list.
+	Declared, Facts []string
 	// Agents and Labels, unless nil, are all that agent and run.labels can hold.
 	Agents, Labels []string
 }
@@ -96,6 +97,8 @@ type Expr struct {
 	result            kind
 	usesRun, usesUser bool
 	args              []string
+	// probed holds, by folded form, the nested fields whose absence it tests for.
+	probed map[string][]string
 }
 
 // Compile checks source against scope. Its error is one line, for the author.
@@ -104,7 +107,7 @@ func Compile(source string, scope Scope) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := checker{scope: scope, args: map[string]bool{}}
+	c := checker{scope: scope, args: map[string]bool{}, probed: map[string][]string{}}
 	if err := c.checkRoot(parsed.root); err != nil {
 		return nil, err
 	}
@@ -112,7 +115,7 @@ func Compile(source string, scope Scope) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{program, places[scope.Place].result, c.usesRun, c.usesUser, slices.Sorted(maps.Keys(c.args))}, nil
+	return &Expr{program, places[scope.Place].result, c.usesRun, c.usesUser, value.Keys(c.args), c.probed}, nil
 }
 
 // UsesUser reports whether the expression reads the variable user.
@@ -125,9 +128,18 @@ func (e *Expr) UsesRun() bool { return e.usesRun }
 // args as a whole reads all that the schema lists.
 func (e *Expr) Args() []string { return e.args }
 
+func (e *Expr) eval(in *Input) (any, error) {
+	for i := 0; len(e.probed) > 0 && i < len(e.args); i++ {
+		if err := e.refuseTwins(in.Args[e.args[i]]); err != nil {
+			return nil, err
+		}
+	}
+	return e.program.eval(in)
+}
+
 // Bool evaluates a condition.
 func (e *Expr) Bool(in *Input) (bool, error) {
-	v, err := e.program.eval(in)
+	v, err := e.eval(in)
 	if err != nil {
 		return false, err
 	}
@@ -141,7 +153,7 @@ func (e *Expr) Bool(in *Input) (bool, error) {
 // Value evaluates the expression to a value, which may share memory with in. A
 // number keeps its exact value, though not always its spelling.
 func (e *Expr) Value(in *Input) (any, error) {
-	v, err := e.program.eval(in)
+	v, err := e.eval(in)
 	if err != nil {
 		return nil, err
 	}

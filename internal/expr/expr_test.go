@@ -134,6 +134,9 @@ func TestEvaluationErrors(t *testing.T) {
 		{`args.nothing > 2000`, "null cannot be ordered"},
 		{`args.spelled != 2500`, "a string that spells it"},
 		{`!(args.spelled in [2500])`, "a string that spells it"},
+		{`!(args.spelled in {2500: true})`, "a string that spells it"},
+		{`!has(args.items.price)`, "args.items is a list"},
+		{`[args.items].all(list, !has(list.price))`, "in list"},
 		{`args.amount in ["2500"]`, "a string that spells it"},
 		{`args.amount / (args.seven - 7) > 1`, "division by zero"},
 		{`args.amount + args.text == 1`, "`+` cannot be applied to a number and a string"},
@@ -243,5 +246,24 @@ func BenchmarkEvaluate(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// Many tools read "Force" as force, so a rule must not find force absent.
+func TestAbsenceCannotBeFakedByCase(t *testing.T) {
+	for _, source := range []string{
+		`!has(args.opts.force)`, `!args.opts.?force.orValue(false)`, `!args.?opts.force.orValue(false)`, `!args.opts[?"force"].hasValue()`,
+		`!("force" in args.opts)`, `args.rows.all(r, !has(r.force))`, `args.rows.all(user, !has(user.force))`, `cel.bind(o, args.opts, !has(o.force))`,
+	} {
+		e := compile(t, source, Condition)
+		if holds, err := e.Bool(input(t, `{"opts": {"Force": true}, "rows": [{"FORCE": true}]}`)); !errors.Is(err, ErrTwin) {
+			t.Errorf("%s = %v, %v; want ErrTwin", source, holds, err)
+		}
+		if holds, err := e.Bool(input(t, `{"opts": {"Other": true}, "rows": [{}], "unread": {"Force": 1}}`)); !holds {
+			t.Errorf("%s with no twin: %v", source, err)
+		}
+	}
+	if holds, err := compile(t, `has(user.id) && args.opts.ID == 1`, Condition).Bool(input(t, `{"opts": {"ID": 1}}`)); !holds {
+		t.Errorf("a claim was taken for a field of an argument: %v", err)
 	}
 }

@@ -51,8 +51,7 @@ func isNumber(v ref.Val) bool {
 // one is reached, so it keeps away from fractions.
 func readNumber(n json.Number) ref.Val {
 	text := string(n)
-	exponent := strings.ContainsAny(text, "eE")
-	if !exponent && !strings.Contains(text, ".") {
+	if value.IsDigits(n) {
 		if i, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return types.Int(i)
 		}
@@ -68,7 +67,7 @@ func readNumber(n json.Number) ref.Val {
 		}
 	}
 	const alwaysKept = 15
-	short := !exponent && len(text) <= alwaysKept
+	short := !value.HasExponent(n) && len(text) <= alwaysKept
 	switch {
 	case err != nil || !short && significant(text) != significant(strconv.FormatFloat(f, 'e', -1, 64)):
 		return &wide{text: n}

@@ -13,6 +13,8 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/remit/remit/internal/value"
 )
 
 // parsed is all that follows from an expression's text alone.
@@ -58,7 +60,6 @@ func parse(source string) (*parsed, error) {
 var (
 	nodes = ast.NewExprFactory()
 
-	jsonNumber    = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 	numberLiteral = regexp.MustCompile(`^[-\s]*(\d*\.?\d+([eE][-+]?\d+)?)`)
 	leadingZero   = regexp.MustCompile(`^0\d`)
 )
@@ -68,7 +69,7 @@ func parseTree(source string) (ast.Expr, error) {
 	switch {
 	case trimmed == "":
 		return nil, errors.New("the expression is empty")
-	case jsonNumber.MatchString(trimmed):
+	case value.IsNumber(trimmed):
 		// CEL's grammar stops at 64 bits, but a bare number may be of any size.
 		n, err := exactLiteral(trimmed)
 		return nodes.NewLiteral(1, n), err

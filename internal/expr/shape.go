@@ -152,7 +152,7 @@ var (
 )
 
 // argsShape is closed, as the gate closes the top level of every schema.
-func argsShape(schema map[string]any) shape {
+func argsShape(schema map[string]any, declared []string) shape {
 	if schema == nil {
 		return shape{kinds: kindMap}
 	}
@@ -160,6 +160,11 @@ func argsShape(schema map[string]any) shape {
 	s := r.read(schema)
 	if s.kinds = kindMap; r.work <= maxSchemaWork {
 		s.others = closed
+	}
+	for _, name := range declared {
+		if s.fields[name] == nil {
+			s.fields = mergeFields(both, s, shape{fields: map[string]lazyShape{name: known(unknownJSON)}})
+		}
 	}
 	return s
 }

@@ -70,26 +70,23 @@ func writeKey(key *strings.Builder, e ast.Expr) {
 	key.WriteByte(')')
 }
 
-func operandsOf(e ast.Expr) (operands []ast.Expr) {
+func operandsOf(e ast.Expr) (parts []ast.Expr) {
 	switch e.Kind() {
 	case ast.CallKind:
-		if e.AsCall().IsMemberFunction() {
-			operands = append(operands, e.AsCall().Target())
-		}
-		return append(operands, e.AsCall().Args()...)
+		return operands(e.AsCall())
 	case ast.SelectKind:
 		return []ast.Expr{e.AsSelect().Operand()}
 	case ast.ListKind:
 		return e.AsList().Elements()
 	case ast.MapKind:
 		for _, entry := range e.AsMap().Entries() {
-			operands = append(operands, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
+			parts = append(parts, entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
 		}
 	case ast.ComprehensionKind:
 		c := e.AsComprehension()
 		return []ast.Expr{c.IterRange(), c.AccuInit(), c.LoopCondition(), c.LoopStep(), c.Result()}
 	}
-	return operands
+	return parts
 }
 
 // function is "" unless e is a call.

@@ -3,6 +3,7 @@ package rule
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -94,6 +95,10 @@ func (r *Rule) fill(args *Args, in *expr.Input) *Refusal {
 		if err != nil {
 			return &Refusal{Kind: Broken, Message: notForThisUser, Detail: fmt.Sprintf("bind %s: %v", b.name, err), Line: b.line}
 		}
+		if object, ok := v.(map[string]any); ok {
+			// It may be args itself, which must not come to hold itself.
+			v = maps.Clone(object)
+		}
 		in.Args[b.name] = v
 	}
 	return nil
@@ -133,6 +138,9 @@ func (r *Rule) check(args map[string]any) *Refusal {
 		return refusal
 	}
 	for _, limit := range r.limits {
+		if n, ok := args[limit.Sum].(json.Number); ok && n[0] != '-' {
+			continue
+		}
 		if _, refusal := limit.amount(args); refusal != nil && !limit.hidden {
 			return refusal
 		}
@@ -148,7 +156,7 @@ func (r *Rule) invalid(message string) *Refusal {
 // either of which a tool may care about.
 func splice(supplied []byte, filled []string, args map[string]any) []byte {
 	out := append(make(jsontext.Value, 0, len(supplied)+48*len(filled)), supplied...)
-	if bytes.ContainsAny(out, "\n\r") {
+	if bytes.IndexByte(out, '\n') >= 0 || bytes.IndexByte(out, '\r') >= 0 {
 		// Arguments go into line-based protocols. They have parsed, so this cannot fail.
 		_ = out.Compact()
 	}

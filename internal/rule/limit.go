@@ -71,9 +71,9 @@ func (c *compiler) limits() []*Limit {
 		if l.Counter != "" {
 			sharers = c.policy.Tools
 		}
-		for name, tool := range sharers {
+		for _, tool := range sharers {
 			for _, other := range tool.Limits {
-				if other.Counter == l.Counter && counterName(name, other) == limit.counter {
+				if other.Counter == l.Counter && (l.Counter != "" || counterName(c.name, other) == limit.counter) {
 					limit.Windows = append(limit.Windows, other.Window)
 				}
 			}
@@ -202,6 +202,12 @@ func foldKey(key any) any {
 		folded := make([]any, len(key))
 		for i, item := range key {
 			folded[i] = foldKey(item)
+		}
+		return folded
+	case map[string]any:
+		folded := make(map[string]any, len(key))
+		for name, member := range key {
+			folded[value.Fold(name)] = foldKey(member)
 		}
 		return folded
 	}

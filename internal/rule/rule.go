@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit/remit/internal/expr"
@@ -86,10 +87,13 @@ func Compile(p *policy.Policy, name string, inputSchema json.RawMessage) (*Rule,
 		return nil, fmt.Errorf("its input schema is %w", err)
 	}
 	entry := p.Tools[name]
-	c := compiler{policy: p, name: name, entry: entry, facts: slices.Sorted(maps.Keys(entry.Facts))}
+	c := compiler{policy: p, name: name, entry: entry, facts: value.Keys(entry.Facts)}
 	c.args, _ = own.(map[string]any)
+	hidden := slices.AppendSeq(slices.Collect(maps.Keys(entry.Bind)), maps.Keys(entry.Set))
+	slices.Sort(hidden)
+	c.declared = slices.AppendSeq(slices.Clone(hidden), maps.Keys(entry.Args))
 	r := &Rule{
-		Name: name, From: From(p, name), Line: c.line(),
+		Name: name, From: From(p, name), Line: c.line(), hidden: hidden,
 		Write: entry.Effect != policy.Read, Trusted: entry.Result.Trusted,
 		bind:    c.all(entry.Bind, expr.Bind, "bind"),
 		limits:  c.limits(),
@@ -121,10 +125,12 @@ type compiler struct {
 	entry  policy.Tool
 	args   map[string]any
 	facts  []string
+	// declared are the arguments under bind, set and args.
+	declared []string
 
-	read    []string
-	usesRun bool
-	errs    policy.Errors
+	read              []string
+	usesRun, readsAll bool
+	errs              policy.Errors
 }
 
 func (c *compiler) path(rest []any) []any { return append([]any{"tools", c.name}, rest...) }
@@ -139,7 +145,7 @@ func (c *compiler) expr(source string, place expr.Place, path ...any) *expr.Expr
 	if source == "" {
 		return nil
 	}
-	e, err := expr.Compile(source, expr.Scope{Place: place, Args: c.args, Facts: c.facts})
+	e, err := expr.Compile(source, expr.Scope{Place: place, Args: c.args, Declared: c.declared, Facts: c.facts})
 	if err != nil {
 		c.fail(err.Error(), path...)
 		return nil
@@ -151,7 +157,7 @@ func (c *compiler) expr(source string, place expr.Place, path ...any) *expr.Expr
 
 func (c *compiler) all(sources map[string]string, place expr.Place, path ...any) []named {
 	var all []named
-	for _, name := range slices.Sorted(maps.Keys(sources)) {
+	for _, name := range value.Keys(sources) {
 		at := append(slices.Clip(path), name)
 		all = append(all, named{name, c.line(at...), c.expr(sources[name], place, at...)})
 	}
@@ -161,16 +167,9 @@ func (c *compiler) all(sources map[string]string, place expr.Place, path ...any)
 func (c *compiler) condition(source string, fn policy.Func, message string, path ...any) condition {
 	if fn != nil {
 		// There is no telling what a function reads.
-		c.usesRun = true
-		c.readAll()
+		c.usesRun, c.readsAll = true, true
 	}
 	return condition{expr: c.expr(source, expr.Condition, path...), fn: fn, message: message, line: c.line(path...)}
-}
-
-// readAll has the gate send the default of every argument that is left out.
-func (c *compiler) readAll() {
-	properties, _ := c.args["properties"].(map[string]any)
-	c.read = slices.AppendSeq(c.read, maps.Keys(properties))
 }
 
 func (c *compiler) approval(r *Rule) {
@@ -196,14 +195,9 @@ func (c *compiler) approval(r *Rule) {
 }
 
 func (c *compiler) narrow(r *Rule, inputSchema json.RawMessage) error {
-	r.hidden = slices.AppendSeq(slices.Collect(maps.Keys(c.entry.Bind)), maps.Keys(c.entry.Set))
-	slices.Sort(r.hidden)
 	server, _ := policy.SplitFrom(r.From)
-	if server == "" {
-		c.readAll()
-	}
 	n := schema.Narrowing{
-		Hidden: r.hidden, Args: c.entry.Args, Read: c.read,
+		Hidden: r.hidden, Args: c.entry.Args, Read: c.read, ReadAll: c.readsAll || server == "",
 		Dir: c.policy.Dir(), Local: isLocal(c.policy.Servers[server]),
 	}
 	for _, limit := range c.entry.Limits {
@@ -222,12 +216,11 @@ func (c *compiler) narrow(r *Rule, inputSchema json.RawMessage) error {
 	if err != nil {
 		return err
 	}
-	r.schema, r.Shown, r.defaults = s, s.Shown, slices.Sorted(maps.Keys(s.Defaults))
+	r.schema, r.Shown, r.defaults = s, s.Shown, value.Keys(s.Defaults)
 
-	properties, _ := c.args["properties"].(map[string]any)
 	for i, arg := range c.entry.Secret {
-		if _, listed := properties[arg]; !listed && !c.hides(arg) {
-			c.fail(fmt.Sprintf("the tool has no argument %q.%s", arg, suggest.Hint(arg, slices.Collect(maps.Keys(properties)))), "secret", i)
+		if names := s.Names(); !slices.Contains(names, arg) {
+			c.fail(fmt.Sprintf("the tool has no argument %q.%s", arg, suggest.Hint(arg, names)), "secret", i)
 		}
 	}
 	r.argLines = map[string]int{}
@@ -236,7 +229,7 @@ func (c *compiler) narrow(r *Rule, inputSchema json.RawMessage) error {
 	}
 
 	r.set = map[string]any{}
-	for _, arg := range slices.Sorted(maps.Keys(c.entry.Set)) {
+	for _, arg := range value.Keys(c.entry.Set) {
 		if r.set[arg], err = value.Of(c.entry.Set[arg]); err == nil {
 			err = s.CheckValue(arg, r.set[arg])
 		}
@@ -262,14 +255,15 @@ func (c *compiler) mention(arg string) []any {
 	return []any{"args", arg}
 }
 
-// isLocal is false only for a server that is certainly on another machine.
+// isLocal is true for a function, a command, a loopback URL, and a URL whose host is not yet known.
 func isLocal(server policy.Server) bool {
 	u, err := url.Parse(server.URL)
-	if err != nil || u.Hostname() == "" || u.Hostname() == "localhost" {
+	if err != nil {
 		return true
 	}
-	ip, err := netip.ParseAddr(u.Hostname())
-	return err == nil && (ip.IsLoopback() || ip.IsUnspecified())
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	ip, _ := netip.ParseAddr(host)
+	return host == "" || strings.HasSuffix("."+host, ".localhost") || ip.IsLoopback() || ip.IsUnspecified()
 }
 
 // CheckFacts checks the arguments of an entry's facts that come from the given

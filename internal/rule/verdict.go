@@ -117,6 +117,8 @@ func failed(err error, line int) *Refusal {
 		refusal.Message = fmt.Sprintf("A rule of this tool needs the argument %q. Supply it.", missing.Name)
 	case errors.Is(err, expr.ErrInexact):
 		refusal.Message = "A number has more digits than the rules can check exactly. Use fewer digits."
+	case errors.Is(err, expr.ErrTwin):
+		refusal.Message = "A key in the arguments differs only by case from one that a rule reads. Spell it as the tool does."
 	}
 	return refusal
 }

@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,7 +53,7 @@ func (s *Schema) unknown(args map[string]any, known func(*argument) bool) *Viola
 // ones. A hidden one may be absent, so that the rest can be checked before it is known.
 func (s *Schema) Check(args map[string]any) *Violation {
 	var fault, hiddenFault *Violation
-	var scan survey
+	var scan scan
 	present, problems := 0, 0
 	for _, a := range s.args {
 		v, given := args[a.name]
@@ -60,8 +61,8 @@ func (s *Schema) Check(args map[string]any) *Violation {
 		switch {
 		case a.removed && !a.hidden:
 		case given:
-			if present++; problems < maxProblems && !scan.spent() && !a.shortcut.passes(v) {
-				problem = s.problem(&scan, a.compiled, v, a.name)
+			if present++; problems < maxProblems && !scan.spent() {
+				problem = s.problem(&scan, a, v)
 			}
 		case a.required && !a.hidden && problems < maxProblems:
 			problem = clip(a.name) + " is required."
@@ -84,14 +85,17 @@ func (s *Schema) Check(args map[string]any) *Violation {
 		return fault
 	case hiddenFault != nil:
 		return hiddenFault
-	case s.whole == nil, slices.ContainsFunc(s.wholeNeeds, func(name string) bool { _, given := args[name]; return !given }):
+	case !s.hasWhole, slices.ContainsFunc(s.wholeNeeds, func(name string) bool { _, given := args[name]; return !given }):
 		return nil
 	}
-	if problem := s.problem(&scan, s.whole, args); problem != "" {
+	if problem := s.problem(&scan, nil, args); problem != "" {
 		return &Violation{Message: problem}
 	}
 	return nil
 }
+
+// Names returns all the arguments, hidden and removed ones too.
+func (s *Schema) Names() []string { return slices.Collect(maps.Keys(s.byName)) }
 
 // CheckValue checks a value for one argument, hidden or not.
 func (s *Schema) CheckValue(arg string, v any) error {
@@ -103,15 +107,36 @@ func (s *Schema) CheckValue(arg string, v any) error {
 	if err != nil {
 		return err
 	}
-	if problem := s.problem(new(survey), a.compiled, v, arg); problem != "" {
+	if problem := s.problem(new(scan), a, v); problem != "" {
 		return errors.New(strings.TrimSuffix(problem, "."))
 	}
 	return nil
 }
 
-// problem says what is wrong with v, if anything. v is the argument that path
-// names, or with no path all of the arguments.
-func (s *Schema) problem(scan *survey, compiled *jsonschema.Schema, v any, path ...string) (problem string) {
+// scan is the work on one call. The shortcuts have a budget of their own, so
+// that trying them costs the validator none.
+type scan struct {
+	survey
+	quick work
+}
+
+// problem says what is wrong with v, if anything. v is the argument a, or if a
+// is nil, all of the arguments.
+func (s *Schema) problem(scan *scan, a *argument, v any) string {
+	if a != nil && a.shortcut.passes(v, &scan.quick) {
+		return ""
+	}
+	compiled, err := s.validator()
+	switch {
+	case err != nil:
+		return sentence(nil, notAllowed)
+	case a == nil:
+		return s.validate(&scan.survey, compiled.AllOf[0], v)
+	}
+	return s.validate(&scan.survey, compiled.Properties[a.name], v, a.name)
+}
+
+func (s *Schema) validate(scan *survey, compiled *jsonschema.Schema, v any, path ...string) (problem string) {
 	defer func() {
 		if r := recover(); r == (timedOut{}) {
 			scan.cost, problem = maxCost+1, sentence(path, tooCostly)
@@ -119,11 +144,14 @@ func (s *Schema) problem(scan *survey, compiled *jsonschema.Schema, v any, path 
 			panic(r)
 		}
 	}()
-	if scan.fault = ""; !scan.visit(compiled, v) {
-		if len(path) == 0 && !scan.spent() {
-			// The fault may name a key of a hidden argument.
-			return sentence(nil, notAllowed)
-		}
+	switch {
+	case scan.visit(compiled, v):
+	case scan.spent():
+		return sentence(path, tooCostly)
+	case len(path) == 0:
+		// The fault may name a key of a hidden argument.
+		return sentence(nil, notAllowed)
+	default:
 		return sentence(path, scan.fault)
 	}
 	err := compiled.Validate(v)

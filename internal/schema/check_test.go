@@ -51,6 +51,11 @@ func TestCheck(t *testing.T) {
 		{"alternatives close one by one", `{"oneOf":` + tagged + `}`, ``, map[string]string{
 			`{"k":"x","n":1}`: "", `{"k":"y","s":1}`: "", `{"k":"x","s":1}`: `a must not include "s".`, `{"k":"x","n":4}`: "a.n must be at most 3.", `{"k":"z"}`: `a.k must be one of "x", "y".`}},
 		{"closing does not loosen oneOf", `{"oneOf":[{"properties":{"x":{}}},{"properties":{"y":{}}}]}`, ``, map[string]string{`{"x":1}`: "exactly one"}},
+		{"nor do tags that overlap", `{"type":"object","oneOf":[{"properties":{"k":{"enum":[1,2]}},"required":["k"]},{"properties":{"k":{"enum":[2.0,3]}},"required":["k"]}]}`, ``,
+			map[string]string{`{"k":1}`: "", `{"k":2}`: "exactly one"}},
+		{"nor tags that may be absent", `{"type":"object","oneOf":[{"properties":{"k":{"const":1}}},{"properties":{"k":{"const":2}}}]}`, ``, map[string]string{`{"k":1}`: "", `{}`: "exactly one"}},
+		{"nor tags on what may be no object", `{"oneOf":` + tagged + `}`, ``, map[string]string{`"x"`: "exactly one"}},
+		{"nor types that overlap", `{"oneOf":[{"type":"number"},{"type":"integer"}]}`, ``, map[string]string{`1.5`: "", `1`: "exactly one"}},
 		{"properties beside alternatives", `{"properties":{"id":{}},"oneOf":` + tagged + `}`, ``, map[string]string{`{"id":1,"k":"x","n":1}`: "", `{"k":"x","w":1}`: `"w"`}},
 		{"a branch that extends a property", `{"properties":{"o":{"properties":{"p":{}}}},"if":{"required":["o"]},"then":{"properties":{"o":{"properties":{"q":{}}}}}}`, ``, map[string]string{
 			`{"o":{"p":1,"q":1}}`: "", `{"o":{"r":1}}`: `"r"`}},
@@ -152,14 +157,18 @@ func TestRulesAcrossArguments(t *testing.T) {
 }
 
 func BenchmarkCheck(b *testing.B) {
-	list, _ := one(b, `{"items":{"properties":{"id":{"type":"integer"},"name":{"type":"string"}}}}`, "")
+	const properties = `"properties":{"id":{"type":"integer"},"name":{"type":"string"}}`
+	list, _ := one(b, `{"items":{`+properties+`}}`, "")
+	open, _ := one(b, `{"items":{`+properties+`,"additionalProperties":true}}`, "")
+	rows := `{"a":[` + strings.Repeat(`{"id":12345,"name":"a name"},`, 36000) + `{}]}`
 	for _, c := range []struct {
 		name string
 		s    *Schema
 		args string
 	}{
 		{"small", refundSchema(b), `{"order_id":"4127","customer_id":"customer-17","amount":450,"reason":"late"}`},
-		{"megabyte", list, `{"a":[` + strings.Repeat(`{"id":12345,"name":"a name"},`, 36000) + `{}]}`},
+		{"megabyte", list, rows},
+		{"megabyte of open objects", open, rows},
 	} {
 		args := object(b, c.args)
 		b.Run(c.name, func(b *testing.B) {

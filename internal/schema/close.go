@@ -1,9 +1,10 @@
 package schema
 
 import (
-	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/remit/remit/internal/value"
 )
 
 // close returns n with every object closed that lists properties and does not
@@ -12,6 +13,9 @@ import (
 // Schemas under not, if and contains stay as they are: they ask a question
 // about a value, and closing them would change the answer.
 func (b *builder) close(n node) node {
+	if n.isLeaf() {
+		return n
+	}
 	if !n.combines() {
 		return b.closeOnce(n)
 	}
@@ -53,7 +57,7 @@ func (b *builder) closeOnce(n node) node {
 	defer func() { b.depth-- }()
 	if key := alternatives(n); key != "" {
 		closed := n.without(key).with("anyOf", each(get[[]node](n, key), b.close))
-		if key == "oneOf" {
+		if key == "oneOf" && !b.exclusive(typesOf(n), get[[]node](n, key)) {
 			// A value that fits two of the open alternatives may fit only one closed one.
 			return closed.also(n.only(key))
 		}
@@ -74,7 +78,7 @@ func (b *builder) closeOnce(n node) node {
 	for i, m := range patterns {
 		patterns[i].node, n["patternProperties"] = b.close(m.node), patterns
 	}
-	if names, _ := listed(parts); len(names) > 0 {
+	if slices.ContainsFunc(parts, func(part node) bool { return len(get[members](part, "properties")) > 0 }) {
 		n["properties"] = b.properties(n, parts)
 		if !allowsOthers(parts) {
 			n["additionalProperties"] = never("the tool does not list it")
@@ -100,6 +104,37 @@ func alternatives(n node) string {
 	return "oneOf"
 }
 
+// exclusive reports whether it is plain that no value of these types fits two
+// of the alternatives: each pair differs in type, or in a tag that is required.
+func (b *builder) exclusive(types []string, alternatives []node) bool {
+	const most = 100
+	if len(alternatives) > most {
+		return false
+	}
+	alternatives = each(alternatives, b.inline)
+	tags := make([]map[string][]any, len(alternatives))
+	for i, x := range alternatives {
+		tags[i] = map[string][]any{}
+		for _, m := range get[members](x, "properties") {
+			if values, ok := choices(m.node); ok && len(values) <= most {
+				tags[i][m.name] = values
+			}
+		}
+		b.spend((1 + i) * len(get[members](x, "properties")) / 16)
+		for j, y := range alternatives[:i] {
+			tellsApart := func(name string) bool {
+				mine, theirs := tags[i][name], tags[j][name]
+				return mine != nil && theirs != nil && b.spend((len(mine)+len(theirs))/16) && len(commonValues(mine, theirs)) == 0
+			}
+			both := commonTypes(types, commonTypes(typesOf(x), typesOf(y)))
+			if len(both) > 0 && (!slices.Equal(both, []string{"object"}) || !slices.ContainsFunc(get[[]string](x, "required"), tellsApart)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // properties returns, closed, every property that n or one of its parts names.
 // Listing them all in n is what lets n be closed without breaking those parts.
 func (b *builder) properties(n node, parts []node) members {
@@ -107,7 +142,7 @@ func (b *builder) properties(n node, parts []node) members {
 	byName, property := own.index(), b.propertyOf(n)
 	names, elsewhere := listed(parts[1:])
 	var all members
-	for _, name := range union(union(own.names(), names), b.mentioned(n)) {
+	for _, name := range union(append(own.names(), names...), b.mentioned(n)) {
 		sub, isOwn := byName[name]
 		switch {
 		case isOwn:
@@ -159,7 +194,7 @@ func (b *builder) mentioned(n node) []string {
 		names = append(names, get[[]string](part, "required")...)
 		names = append(names, get[members](part, "dependentSchemas").names()...)
 		requires := get[map[string][]string](part, "dependentRequired")
-		for _, name := range slices.Sorted(maps.Keys(requires)) {
+		for _, name := range value.Keys(requires) {
 			names = append(append(names, name), requires[name]...)
 		}
 	}

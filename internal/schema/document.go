@@ -51,7 +51,8 @@ func (b *builder) readOwn(raw []byte) (node, error) {
 	if len(r.errs) > 0 {
 		return nil, r.errs[0]
 	}
-	b.surcharge = r.largest / 8192
+	object, _ := root.(map[string]any)
+	b.surcharge, b.declaresDialect = r.largest/8192, object["$schema"] == dialect
 	state := map[*def]bool{}
 	for _, d := range doc.all {
 		if loops(node{"$ref": d}, state) {

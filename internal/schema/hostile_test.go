@@ -82,6 +82,8 @@ func TestCostlyCalls(t *testing.T) {
 		{"backtracking under not", arg(`{"not":{"pattern":"^(?=a)(a|aa|aaa)+\\1$"}}`), `"` + strings.Repeat("a", 200) + `!"`, tooCostly},
 		{"a megabyte of text", arg(`{"pattern":"^[a-z]+$","minLength":1}`), `"` + long + `"`, ""},
 		{"a megabyte of numbers", arg(`{"items":{"type":"number"}}`), `[` + strings.Repeat("1,", 1<<19) + `1]`, ""},
+		{"a megabyte of tagged alternatives", arg(`{"items":{"oneOf":[` + repeat(20, `{"type":"object","properties":{"k":{"const":%[1]d}},"required":["k"]}`) + `]}}`),
+			`[` + strings.Repeat(`{"k":1},`, 1<<17) + `{"k":19}]`, ""},
 		{"a megabyte of mistakes", arg(`{"items":{"type":"string"}}`), `[` + repeat(150_000, "%[1]d") + `]`, "a[0] must be a string."},
 		{"a megabyte of keys", arg(`{"properties":{"x":{}}}`), `{` + repeat(80_000, `"k%[1]d":1`) + `}`, "more"},
 		{"a long key", arg(`{"additionalProperties":{"type":"null"}}`), `{"` + long + `":1}`, "must be null"},
@@ -94,7 +96,7 @@ func TestCostlyCalls(t *testing.T) {
 			}
 		})
 	}
-	many := strings.Replace(doubling(`{"anyOf":[NEXT,NEXT]}`), `"a":`, repeat(500, `"p%[1]d":{"$ref":"#/$defs/d45"}`)+`,"a":`, 1)
+	many := strings.Replace(doubling(`{"anyOf":[NEXT,NEXT],"not":false}`), `"a":`, repeat(500, `"p%[1]d":{"$ref":"#/$defs/d45"}`)+`,"a":`, 1)
 	if got := refusal(t, mustNarrow(t, many, Narrowing{}), "{"+repeat(500, `"p%[1]d":"x"`)+"}"); !strings.Contains(got, tooCostly) {
 		t.Errorf("the arguments of one call do not share a budget: %q", got)
 	}
@@ -122,6 +124,11 @@ func FuzzNarrow(f *testing.F) {
 			t.Fatalf("%v in %s", err, s.Shown)
 		}
 		args := read(call)
+		for name, v := range args {
+			if a := s.byName[name]; a != nil && len(call) < 200 {
+				agree(t, s, a, v)
+			}
+		}
 		if s.Check(args) == nil && !strings.Contains(own+narrowing, "format") && shown.Validate(args) != nil {
 			t.Fatalf("%s passes, but does not fit %s", call, s.Shown)
 		}

@@ -21,7 +21,9 @@ type builder struct {
 	closed    map[*def]*def
 	// closing holds, by address, the nodes being closed, with a definition for each that has met itself.
 	closing map[uintptr]*def
-	err     error
+	// declaresDialect says that the tool's schema names the dialect in which it is shown.
+	declaresDialect bool
+	err             error
 }
 
 func newBuilder() *builder {

@@ -108,8 +108,8 @@ func (b *builder) imply(n node) node {
 	n = n.without()
 	var types []string
 	for _, k := range keywords {
-		if k.on != "" && k.on != annotation && n.has(k.name) {
-			types = union(types, []string{k.on})
+		if k.on != "" && k.on != annotation && n.has(k.name) && !slices.Contains(types, k.on) {
+			types = append(types, k.on)
 		}
 	}
 	if n.has("format") {

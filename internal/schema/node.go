@@ -100,10 +100,16 @@ var keywords = []keyword{
 	{"contentEncoding", formText, annotation}, {"contentMediaType", formText, annotation},
 }
 
-var keywordNamed = func() map[string]keyword {
-	byName := map[string]keyword{}
-	for _, k := range keywords {
-		byName[k.name] = k
+// placed is a keyword with its index in keywords.
+type placed struct {
+	keyword
+	place int
+}
+
+var keywordNamed = func() map[string]placed {
+	byName := map[string]placed{}
+	for i, k := range keywords {
+		byName[k.name] = placed{k, i}
 	}
 	return byName
 }()
@@ -123,6 +129,15 @@ func (n node) has(keys ...string) bool {
 }
 
 func (n node) isNever() bool { return n.has(keyNever) }
+
+// checks returns the tests in Go that n asks for.
+func (n node) checks() []*check {
+	checks := get[[]*check](n, keyChecks)
+	if n["uniqueItems"] == true {
+		return append(slices.Clip(checks), uniqueCheck)
+	}
+	return checks
+}
 
 // hasRule reports whether n has hosts, domains or under.
 func (n node) hasRule() bool {
@@ -175,6 +190,17 @@ func (n node) constraints() int {
 
 // combines reports whether n is made of other schemas that must all hold.
 func (n node) combines() bool { return n.has("allOf") || n.has("$ref") && n.constraints() > 1 }
+
+// isLeaf reports whether n holds no other schema.
+func (n node) isLeaf() bool {
+	for _, v := range n {
+		switch v.(type) {
+		case node, []node, members, *def:
+			return false
+		}
+	}
+	return true
+}
 
 // bare returns n with no annotations.
 func (n node) bare() node {
@@ -236,8 +262,12 @@ func each(nodes []node, f func(node) node) []node {
 
 // union returns the names in a, then those only in b.
 func union(a, b []string) []string {
-	seen := make(map[string]bool, len(a)+len(b))
-	return slices.DeleteFunc(slices.Concat(a, b), func(name string) bool {
+	all := slices.Concat(a, b)
+	if len(all) < 2 {
+		return all
+	}
+	seen := make(map[string]bool, len(all))
+	return slices.DeleteFunc(all, func(name string) bool {
 		repeat := seen[name]
 		seen[name] = true
 		return repeat

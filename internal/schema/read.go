@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +40,8 @@ func (r *reader) fail(at, format string, args ...any) {
 	}
 }
 
+var someTypes = "one or more of " + strings.Join(allTypes, ", ") + ` (quote "null" in YAML)`
+
 var escapePointer = strings.NewReplacer("~", "~0", "/", "~1")
 
 // schema reads the schema v, whose JSON pointer is at.
@@ -65,8 +66,8 @@ func (r *reader) schema(v any, at string) node {
 	if r.doc != nil {
 		object = modern(object)
 	}
-	for _, key := range slices.Sorted(maps.Keys(object)) {
-		v, k := object[key], keywordNamed[key]
+	for _, key := range value.Keys(object) {
+		v, k := object[key], keywordNamed[key].keyword
 		switch {
 		case r.doc == nil && r.policyKeyword(n, key, v, at):
 		case key == "$dynamicRef" || key == "$recursiveRef":
@@ -78,7 +79,7 @@ func (r *reader) schema(v any, at string) node {
 		default:
 			if held, want := r.keyword(k, v, at+"/"+key); want == "" {
 				n[key] = held
-				if k.on != annotation && slices.Contains([]form{formAny, formValues, formNames, formRequires}, k.form) {
+				if k.on != annotation && key != "type" && slices.Contains([]form{formAny, formValues, formNames, formRequires}, k.form) {
 					r.largest = max(r.largest, len(value.Append(nil, v)))
 				}
 			} else if r.doc == nil || k.on != annotation {
@@ -127,8 +128,8 @@ func (r *reader) keyword(k keyword, v any, at string) (held any, want string) {
 		}
 		names, ok := stringList(v)
 		if k.name == "type" {
-			ok = len(names) > 0 && len(union(allTypes, names)) == len(allTypes)
-			return union(names, nil), unless(ok, "one or more of "+strings.Join(allTypes, ", ")+` (quote "null" in YAML)`)
+			ok = len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(allTypes, name) })
+			return union(names, nil), unless(ok, someTypes)
 		}
 		return union(names, nil), unless(ok, "a list of names")
 	case formRequires:
@@ -164,7 +165,7 @@ func (r *reader) members(k keyword, object map[string]any, at string) members {
 		names = r.doc.order[at]
 	}
 	var ms members
-	for _, name := range union(names, slices.Sorted(maps.Keys(object))) {
+	for _, name := range union(names, value.Keys(object)) {
 		if k.name == "patternProperties" {
 			r.pattern(name, at)
 		}
@@ -220,47 +221,4 @@ func inRange(v any) bool {
 		}
 	}
 	return true
-}
-
-// modern respells the keywords of older drafts. It goes by their shape, since
-// servers often name one draft and write another.
-func modern(old map[string]any) map[string]any {
-	s := maps.Clone(old)
-	for exclusive, bound := range map[string]string{"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"} {
-		if on, ok := s[exclusive].(bool); ok {
-			if s[exclusive] = nil; on {
-				s[exclusive], s[bound] = s[bound], nil
-			}
-		}
-	}
-	if tuple, ok := s["items"].([]any); ok {
-		if s["items"] = s["additionalItems"]; len(tuple) > 0 {
-			s["prefixItems"] = tuple
-		}
-	}
-	if dependencies, ok := s["dependencies"].(map[string]any); ok {
-		for name, dependency := range dependencies {
-			key := "dependentSchemas"
-			if _, ok := dependency.([]any); ok {
-				key = "dependentRequired"
-			}
-			moved, ok := s[key].(map[string]any)
-			if !ok {
-				moved = map[string]any{}
-			}
-			moved[name], s[key] = dependency, moved
-		}
-	}
-	// Draft 3 marked a property as required inside the property.
-	if _, ok := s["required"].(bool); ok {
-		delete(s, "required")
-	}
-	properties, _ := s["properties"].(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		if property, _ := properties[name].(map[string]any); property["required"] == true {
-			required, _ := s["required"].([]any)
-			s["required"] = append(required, name)
-		}
-	}
-	return s
 }

@@ -1,7 +1,8 @@
 // Package schema narrows a tool's input schema by a policy, and checks arguments against the result.
 //
 // The tool's schema is read into one dialect, closed, and merged with the
-// narrowing. The validator enforces all of that. The model is shown the same
+// narrowing. The validator enforces all of that, behind a shortcut for plain
+// schemas. The model is shown the same
 // schema, less the hidden arguments and whatever has no plain spelling.
 package schema
 
@@ -12,6 +13,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -29,6 +31,8 @@ type Narrowing struct {
 	Summed []string
 	// Read are the arguments that expressions read.
 	Read []string
+	// ReadAll says that a function, which may read any argument, sees the call.
+	ReadAll bool
 	// Dir is the base of relative folders in `under`.
 	Dir string
 	// Local says that the tool runs on this machine.
@@ -60,8 +64,10 @@ type Schema struct {
 	args    []*argument
 	byName  map[string]*argument
 	visible []string
-	// whole holds the rules that span arguments, if there are any, and wholeNeeds the hidden arguments that it mentions.
-	whole      *jsonschema.Schema
+	// validator has a property for each argument. If hasWhole, its allOf holds the
+	// rules that span arguments, and wholeNeeds the hidden arguments that they mention.
+	validator  func() (*jsonschema.Schema, error)
+	hasWhole   bool
 	wholeNeeds []string
 }
 
@@ -73,8 +79,7 @@ type argument struct {
 	narrowed bool
 	// ownDefault says that the policy gives the default.
 	ownDefault bool
-	compiled   *jsonschema.Schema
-	shortcut   shortcut
+	shortcut   *shortcut
 }
 
 func (a *argument) visible() bool { return a != nil && !a.hidden && !a.removed }
@@ -117,7 +122,7 @@ func narrow(own json.RawMessage, n Narrowing) (*Schema, error) {
 	if errs = append(errs, s.chooseDefaults(n)...); len(errs) > 0 {
 		return nil, errs
 	}
-	if s.Shown, err = show(s.shown(root)); err == nil && declaresDialect(own) {
+	if s.Shown, err = show(s.shown(root)); err == nil && b.declaresDialect {
 		s.Shown = append([]byte(`{"$schema":"`+dialect+`",`), s.Shown[1:]...)
 	}
 	return s, err
@@ -126,12 +131,6 @@ func narrow(own json.RawMessage, n Narrowing) (*Schema, error) {
 // dialect is that of every shown schema. MCP asks that a tool's own declaration
 // of it be kept. It is added to no other, since some providers refuse $schema.
 const dialect = "https://json-schema.org/draft/2020-12/schema"
-
-func declaresDialect(own json.RawMessage) bool {
-	parsed, _ := value.Read(own)
-	object, _ := parsed.(map[string]any)
-	return object["$schema"] == dialect
-}
 
 func (s *Schema) add(name string, n node) *argument {
 	a := &argument{name: name, node: n, removed: n.isNever()}
@@ -172,7 +171,7 @@ func (s *Schema) applyPolicy(b *builder, root node, parts []node, n Narrowing) (
 	}
 	// With "properties": {} a tool says that it takes no arguments. With no such keyword it says nothing.
 	mayDeclare := unlisted && (!root.has("properties") || allowsOthers(parts))
-	for _, name := range slices.Sorted(maps.Keys(n.Args)) {
+	for _, name := range value.Keys(n.Args) {
 		if a := find(name, mayDeclare); a != nil {
 			if err := a.narrow(b, n); err != nil {
 				errs = append(errs, ArgError{name, err.Error()})
@@ -233,37 +232,35 @@ func (s *Schema) wholeRules(b *builder, root node) node {
 
 func (s *Schema) compile(whole node) error {
 	var all members
+	maker := shortcuts{defs: map[*def]*shortcut{}}
+	s.hasWhole = len(whole) > 0
+	needed := s.hasWhole
 	for _, a := range s.args {
-		all = append(all, member{a.name, a.node})
-	}
-	root := node{"properties": all}
-	if len(whole) > 0 {
-		root["allOf"] = []node{whole}
-	}
-	compiled, err := compile(root)
-	if err != nil {
-		return err
-	}
-	for _, a := range s.args {
-		if a.compiled, a.shortcut = compiled.Properties[a.name], newShortcut(a.node); a.visible() {
+		all, a.shortcut = append(all, member{a.name, a.node}), maker.of(a.node)
+		if needed = needed || a.shortcut == nil; a.visible() {
 			s.visible = append(s.visible, a.name)
 		}
 	}
-	if len(whole) > 0 {
-		s.whole = compiled.AllOf[0]
+	s.validator = sync.OnceValues(func() (*jsonschema.Schema, error) {
+		return compile(node{"properties": all, "allOf": []node{whole}})
+	})
+	if !needed {
+		// Compiling is most of the cost of loading, and this tool needs it only to word a refusal.
+		return nil
 	}
-	return nil
+	_, err := s.validator()
+	return err
 }
 
 // chooseDefaults sees to it that leaving an argument out escapes no rule.
 func (s *Schema) chooseDefaults(n Narrowing) (errs ArgErrors) {
 	for _, a := range s.args {
-		if !a.visible() || !a.narrowed && !a.ownDefault && !slices.Contains(n.Read, a.name) {
+		if !a.visible() || !a.narrowed && !a.ownDefault && !n.ReadAll && !slices.Contains(n.Read, a.name) {
 			continue
 		}
 		v, ok := newBuilder().inline(a.node)["default"]
 		if ok {
-			problem := s.problem(new(survey), a.compiled, v, a.name)
+			problem := s.problem(new(scan), a, v)
 			if problem == "" && slices.Contains(n.Summed, a.name) {
 				problem = unless(isAmount(v), "A summed argument must be a number, 0 or more.")
 			}
@@ -296,7 +293,7 @@ func isAmount(v any) bool {
 func (s *Schema) shown(root node) node {
 	out := root.only("title", "description")
 	properties, required := members{}, []string{}
-	var scan survey
+	var scan scan
 	invisible := func(name string) bool { return !s.byName[name].visible() }
 	for _, a := range s.args {
 		if !a.visible() {
@@ -304,7 +301,7 @@ func (s *Schema) shown(root node) node {
 		}
 		n := a.node
 		if examples, ok := n["examples"].([]any); ok && a.narrowed {
-			n = n.with("examples", slices.DeleteFunc(slices.Clone(examples), func(v any) bool { return s.problem(&scan, a.compiled, v, a.name) != "" }))
+			n = n.with("examples", slices.DeleteFunc(slices.Clone(examples), func(v any) bool { return s.problem(&scan, a, v) != "" }))
 		}
 		if properties = append(properties, member{a.name, n}); a.required {
 			required = append(required, a.name)

@@ -76,8 +76,10 @@ func (b *builder) contradiction(n node, t string) string {
 			}
 			lo, hi, openLow, openHigh = lo.Ceil(), hi.Floor(), false, false
 		}
-		ok := lo.LessThan(hi) || lo.Equal(hi) && !openLow && !openHigh
-		return unless(ok, fmt.Sprintf("%s %s and %s %s leave no %s", low, n[low], high, n[high], t))
+		if lo.LessThan(hi) || lo.Equal(hi) && !openLow && !openHigh {
+			return ""
+		}
+		return fmt.Sprintf("%s %s and %s %s leave no %s", low, n[low], high, n[high], t)
 	}
 	switch t {
 	case "number", "integer":
@@ -172,8 +174,15 @@ func hasType(types []string, v any) bool {
 	if slices.Contains(types, typeOf(v)) {
 		return true
 	}
-	d, isNumber := number(v)
-	return isNumber && d.IsInteger() && slices.Contains(types, "integer")
+	text, isNumber := v.(json.Number)
+	if !isNumber || !slices.Contains(types, "integer") {
+		return false
+	}
+	if value.IsDigits(text) {
+		return true
+	}
+	d, ok := number(v)
+	return ok && d.IsInteger()
 }
 
 // choices returns the values that enum and const allow, if n has either.

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -24,27 +23,25 @@ type writer struct {
 func (w *writer) full() bool { return w.count > maxSchemas || w.size > maxBytes }
 
 // ordered is a JSON object whose keys keep their order.
-type ordered struct {
-	keys   []string
-	values map[string]any
+type ordered []entry
+
+type entry struct {
+	key   string
+	value any
 }
 
-func (o *ordered) set(key string, v any) {
-	if o.values == nil {
-		o.values = map[string]any{}
-	}
-	o.keys, o.values[key] = append(o.keys, key), v
-}
+func (o *ordered) set(key string, v any) { *o = append(*o, entry{key, v}) }
 
 // finish returns o in the form that the writer's reader wants.
 func (w *writer) finish(o ordered) any {
 	if !w.enforced {
 		return o
 	}
-	if o.values == nil {
-		return map[string]any{}
+	object := make(map[string]any, len(o))
+	for _, e := range o {
+		object[e.key] = e.value
 	}
-	return o.values
+	return object
 }
 
 // document writes n with the definitions that it uses.
@@ -55,7 +52,7 @@ func (w *writer) document(n node) (any, error) {
 	for i := 0; i < len(w.queue); i++ {
 		defs.set(w.names[w.queue[i]], w.schema(w.queue[i].node))
 	}
-	if defs.keys != nil {
+	if defs != nil {
 		root.set("$defs", w.finish(defs))
 	}
 	if w.full() {
@@ -77,11 +74,15 @@ func (w *writer) keywords(n node) ordered {
 	} else {
 		n = toShow(n)
 	}
-	var out ordered
-	for _, k := range keywords {
-		if v, ok := n[k.name]; ok {
-			out.set(k.name, w.held(k, v))
+	out := make(ordered, 0, len(n))
+	for key, v := range n {
+		if keywordNamed[key].form != 0 {
+			out.set(key, v)
 		}
+	}
+	slices.SortFunc(out, func(a, b entry) int { return keywordNamed[a.key].place - keywordNamed[b.key].place })
+	for i, e := range out {
+		out[i].value = w.held(e.key, e.value)
 	}
 	return out
 }
@@ -89,10 +90,7 @@ func (w *writer) keywords(n node) ordered {
 // toEnforce spells the private keys of n as keywords. A tool's own format is
 // dropped: it is an annotation, and tools accept more than theirs say.
 func (w *writer) toEnforce(n node) node {
-	checks := get[[]*check](n, keyChecks)
-	if n["uniqueItems"] == true {
-		checks = append(slices.Clone(checks), uniqueCheck)
-	}
+	checks := n.checks()
 	all := slices.Concat(get[[]node](n, "allOf"), get[[]node](n, keyAlso))
 	n = n.bare()
 	delete(n, "format")
@@ -137,13 +135,14 @@ func toShow(n node) node {
 		}
 		n = n.with("description", strings.TrimSpace(text+" "+strings.Join(notes, " ")))
 	}
-	if get[node](n, "additionalProperties").isNever() && n.has("properties") && !n.has("patternProperties") {
-		n = n.with("properties", slices.DeleteFunc(slices.Clone(get[members](n, "properties")), func(m member) bool { return m.node.isNever() }))
+	properties, barred := get[members](n, "properties"), func(m member) bool { return m.node.isNever() }
+	if get[node](n, "additionalProperties").isNever() && !n.has("patternProperties") && slices.ContainsFunc(properties, barred) {
+		n = n.with("properties", slices.DeleteFunc(slices.Clone(properties), barred))
 	}
 	return n
 }
 
-func (w *writer) held(k keyword, v any) any {
+func (w *writer) held(key string, v any) any {
 	switch v := v.(type) {
 	case node:
 		return w.schema(v)
@@ -161,7 +160,7 @@ func (w *writer) held(k keyword, v any) any {
 		}
 		return w.finish(out)
 	case []string:
-		if k.name == "type" && len(v) == 1 {
+		if key == "type" && len(v) == 1 {
 			return v[0]
 		}
 		list := make([]any, len(v))
@@ -171,9 +170,9 @@ func (w *writer) held(k keyword, v any) any {
 		return list
 	case map[string][]string:
 		var out ordered
-		for _, name := range slices.Sorted(maps.Keys(v)) {
+		for _, name := range value.Keys(v) {
 			w.size += len(name)
-			out.set(name, w.held(k, v[name]))
+			out.set(name, w.held(key, v[name]))
 		}
 		return w.finish(out)
 	case *def:
@@ -208,11 +207,11 @@ func appendJSON(dst []byte, v any) []byte {
 	switch v := v.(type) {
 	case ordered:
 		dst = append(dst, '{')
-		for i, key := range v.keys {
+		for i, e := range v {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = appendJSON(append(value.AppendString(dst, key), ':'), v.values[key])
+			dst = appendJSON(append(value.AppendString(dst, e.key), ':'), e.value)
 		}
 		return append(dst, '}')
 	case []any:
