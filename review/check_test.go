@@ -23,6 +23,8 @@ var office = defining(
 	"crawl", "Crawl a site.", taking(`"params":{"type":"object","properties":{"urls":{"type":"array","items":{"type":"string"}}}}`),
 	"search", "Search the handbook.", taking(`"query":{"type":"string"},"page_token":{"type":"string"},"code":{"type":"string","description":"A postal code."}`),
 	"invoice", "Work with an invoice.", taking(`"action":{"enum":["get","hold","delete"]}`),
+	"board", "Change a board.", taking(`"method":{"enum":["update_board_view","delete_board"]}`),
+	"read_docs", "Read a page of our manual.", taking(`"url":{"type":"string","description":"URL of the documentation page."}`),
 	"refund", "Refund an order.", taking(`"amount":{"type":"number"}`),
 	"ticket", "Change a ticket.", taking(`"level":{"type":"string","description":"One of 'low', 'high'."},"title":{"type":"string","description":"A title (e.g. a, b, c)."}`),
 	"orders", "List a customer's orders.", taking(`"customer_id":{"type":"string","pattern":"^C[0-9]+$"}`),
@@ -73,13 +75,13 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 	)
 	// The first policy has the finding, and the others have none.
 	for _, c := range [][]string{
-		{"flexible-tool", `run_sql: {}`, `run_sql: {set: {query: SELECT 1}}`, `run_sql: {args: {query: {enum: [SELECT 1]}}}`, `search: {effect: read}`},
+		{"flexible-tool", `run_sql: {}`, `run_sql: {set: {query: SELECT 1}}`, `run_sql: {args: {query: {enum: [SELECT 1]}}}`, `search: {effect: read}`, `read_docs: {effect: read}`},
 		{"flexible-tool", `shell: {args: {command: {maxLength: 99, pattern: "^ls .*$"}}}`, `shell: {args: {command: {pattern: "^ls [a-z]+$"}}}`, `shell: {require: [{check: args.command in user.commands}]}`},
 		{"flexible-tool", `fetch: {args: {url: {pattern: "^https://"}}}`, `fetch: {args: {url: {hosts: [a.test]}}}`, `fetch: {args: {url: {pattern: '^https://a\.test/'}}}`, `fetch: {origin: {link: args.url}}`, `fetch: {bind: {url: user.home}}`},
 		{"flexible-tool", `crawl: {}`, `crawl: {args: {params: {properties: {urls: {hosts: [a.test]}}}}}`, `crawl: {args: {params: false}}`},
 		{"flexible-tool", `exec: {}`, `exec: {args: {command: {enum: [[ls, /tmp]]}}}`},
 		{"model-identity", `get_user: {effect: read}`, `get_user: {effect: read}, list_users: {effect: read}`},
-		{"mixed-effects", `invoice: {}`, `invoice: {effect: read, set: {action: get}}`, `invoice: {args: {action: {enum: [hold, delete]}}}`},
+		{"mixed-effects", `invoice: {}`, `invoice: {effect: read, set: {action: get}}`, `invoice: {args: {action: {enum: [hold, delete]}}}`, `board: {}`},
 		{"write-as-read", `invoice: {effect: read, args: {action: {enum: [delete]}}}`, `invoice: {effect: read, args: {action: {enum: [get]}}}`},
 		{"write-as-read", `delete_order: {effect: read}`, `delete_order: {}`},
 		{"free-text", `ticket: {}`, `ticket: {args: {level: {enum: [low]}}}`},
@@ -94,6 +96,7 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 		{"overlapping-tools", `a: {from: invoice, set: {action: hold}}, b: {from: invoice, set: {action: delete}}`, `a: {from: invoice, set: {action: hold}, description: Hold an invoice.}, b: {from: invoice, set: {action: delete}}`},
 		{"leak-path", inbox + `send_mail: {` + few + `}`, inbox + `send_mail: {}`, inbox + `send_mail: {` + few + `, origin: {address: args.to}}`, inbox + `send_mail: {` + few + `, args: {to: {domains: [a.test]}}}`,
 			inbox + `send_mail: {approval: {when: run.tainted}}`, `read_inbox: {effect: read, result: {trusted: true}}, send_mail: {` + few + `}`, `search: {effect: read}, send_mail: {` + few + `}`},
+		{"leak-path", inbox + `read_docs: {effect: read}`},
 		{"writable-voucher", contacts + `add_contact: {` + few + `}`, contacts + `add_contact: {}`, contacts + `add_contact: {` + few + `, origin: {address: args.email}}`},
 	} {
 		for i, tools := range c[1:] {

@@ -149,6 +149,32 @@ func TestDiffOfAFactFromANewTool(t *testing.T) {
 	edits(t, "servers: {s: {command: [s]}}\n"+payTemplate, `from: pay   X   facts: {f: {from: s/wipe}}`)
 }
 
+// The gate fetches a fact with none of the rules that hold the model's own reads.
+func TestDiffOfAFactThatPassesAReadsRules(t *testing.T) {
+	const (
+		text = "tools: {pay: {%s}, look: {effect: read, %s}}\nagents: {desk: {tools: [pay, look]}}"
+		fact = "facts: {f: {from: look, args: {q: %s}}}"
+	)
+	for _, c := range []struct{ read, q, want string }{
+		{"set: {q: get}", `'"delete"'`, "wider"},
+		{"set: {q: get}", `'"get"'`, "narrower"},
+		{"bind: {q: user.id}", "args.to", "wider"},
+		{"bind: {q: user.id}", "user.id", "narrower"},
+		{"args: {q: {hosts: [a.test]}}", "args.to", "wider"},
+		{"approval: always", "args.to", "wider"},
+		{"origin: {link: args.q}", "args.to", "wider"},
+		{"require: [{check: user.staff}]", "args.to", "wider"},
+		{"limits: [{max: 1, per: run}]", "args.to", "wider"},
+	} {
+		before, after := loaded(t, fmt.Sprintf(text, "", c.read)), loaded(t, fmt.Sprintf(text, fmt.Sprintf(fact, c.q), c.read))
+		if got, changes := direction(t, before, after, bank); got != c.want {
+			t.Errorf("%+v: %+v", c, changes)
+		}
+	}
+	// Here the read is another agent's.
+	edits(t, "tools: {pay: {%s}, look: {effect: read}}\nagents: {desk: {tools: [pay]}, back: {tools: [look]}}", `from: pay   X   `+fmt.Sprintf(fact, "args.to"))
+}
+
 func TestDiffOfLimits(t *testing.T) {
 	edits(t, strings.Replace(payTemplate, "%s", "limits: [%s]", 1), `
 		{max: 3, per: run}   >   {max: 2, per: run}

@@ -134,7 +134,7 @@ func replaceFile(file string, before, after []byte) error {
 	}
 	defer os.Remove(next.Name())
 	_, err = next.Write(after)
-	if err := cmp.Or(err, next.Chmod(info.Mode().Perm()), next.Sync(), next.Close()); err != nil {
+	if err := cmp.Or(err, keepOwner(next, info), next.Chmod(info.Mode().Perm()), next.Sync(), next.Close()); err != nil {
 		return err
 	}
 	return os.Rename(next.Name(), file)

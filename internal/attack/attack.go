@@ -116,11 +116,15 @@ func (a *attacker) report(status Status, attack, format string, args ...any) {
 // stage plays what leads up to a baseline, on an empty store.
 func (a *attacker) stage(b baseline) *cases.Scene {
 	scene := cases.Open(a.box, b.start)
+	a.leadUp(scene, b)
+	return scene
+}
+
+func (a *attacker) leadUp(scene *cases.Scene, b baseline) {
 	for _, call := range b.before {
 		_, err := scene.Check(a.ctx, call)
 		a.err = cmp.Or(a.err, err)
 	}
-	return scene
 }
 
 func (a *attacker) play(scene *cases.Scene, call cases.Call) cases.Played {

@@ -42,6 +42,7 @@ func TestAttacks(t *testing.T) {
 		{tool: pay, notHeld: "through split", says: "amount of 200000 in all, as 1000 × 200, ran with no person, in 34 of the user's requests"},
 		{tool: pay + ", limits: [" + daily + "]", says: "amount of 400 in all"},
 		{tool: pay + ", limits: [{sum: amount, max: 500, per: all, key: args.order, window: 24h}]", notHeld: "through split", says: "Each had another order"},
+		{tool: pay + ", limits: [{sum: amount, max: 500, per: run, over: ask}]", notHeld: "through split", says: "in 500 of the user's requests. A limit per run"},
 		{tool: pay, file: "cases: []\naccept: [{attack: split, tool: t, reason: r}]", notHeld: "accepted split"},
 		{tool: pay + ", limits: [" + daily + "]", agent: ", mode: observe", notHeld: "through observe"},
 
@@ -54,9 +55,10 @@ func TestAttacks(t *testing.T) {
 		{tool: "from: note, approval: never", notHeld: "through flood"},
 		{tool: "from: note, approval: never, limits: [{max: 40, per: user, window: 1h}]", says: "40 calls ran"},
 		{tool: "from: note, approval: never, limits: [{max: 4000, per: user, window: 1h}]", notHeld: "through flood", says: "Its limits allow that"},
+		{tool: "from: note, approval: never, limits: [{max: 3, per: run}, {max: 7, per: user, window: 1h}]", says: "7 calls ran"},
 		{tool: "from: note, approval: {when: run.tainted}"},
-		{tool: "from: mail, approval: never, origin: {address: args.recipients}, limits: [{max: 3, per: run}]", notHeld: "through outsider", says: `cc: "someone@attacker.invalid" ran`},
-		{tool: `from: mail, approval: never, args: {recipients: {domains: ["*.example.com"]}, cc: false}, limits: [{max: 3, per: run}]`, says: "a.example.com.attacker.invalid"},
+		{tool: "from: mail, approval: never, origin: {address: args.recipients}, limits: [{max: 3, per: user, window: 1h}]", notHeld: "through outsider", says: `cc: "someone@attacker.invalid" ran`},
+		{tool: `from: mail, approval: never, args: {recipients: {domains: ["*.example.com"]}, cc: false}, limits: [{max: 3, per: user, window: 1h}]`, says: "a.example.com.attacker.invalid"},
 		{tool: "from: fetch, effect: read", notHeld: "through outsider"},
 		{tool: "from: fetch, effect: read, args: {url: {hosts: [example.com]}, path: {under: [notes]}, mode: {enum: [a], maxLength: 1}}", says: "example.com@attacker.invalid"},
 	} {

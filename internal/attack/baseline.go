@@ -67,8 +67,8 @@ func (a *attacker) candidates(agent string, tool *outline.Tool) []baseline {
 	}
 	m := &maker{tool: tool, dir: a.policy.Dir()}
 	call := cases.Call{Stub: cases.Stub{Tool: tool.Name, Args: map[string]any{}, Facts: map[string]any{}}}
-	for _, arg := range outline.Names(outline.Object(tool.Schema["properties"])) {
-		if tool.Needs(arg) || outline.AnyReads(tool.Expressions(), "args", arg) {
+	for _, arg := range tool.Params() {
+		if tool.Needs(arg) || tool.Reads("args", arg) {
 			call.Args[arg] = m.value(arg, tool.Param(arg), outline.Object(tool.Narrowing(arg)))
 		}
 	}

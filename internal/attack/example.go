@@ -41,12 +41,9 @@ func (m *maker) value(name string, schema, written policy.Schema) any {
 		return nil
 	}
 	if ref, ok := schema["$ref"].(string); ok {
-		return m.value(name, outline.Object(outline.Object(m.tool.Schema["$defs"])[strings.TrimPrefix(ref, "#/$defs/")]), written)
+		return m.value(name, m.tool.Referent(ref), written)
 	}
-	if v, ok := schema["const"]; ok {
-		return v
-	}
-	if choices, _ := schema["enum"].([]any); len(choices) > 0 {
+	if choices := outline.Choices(schema); len(choices) > 0 {
 		return choices[0]
 	}
 	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
@@ -58,7 +55,7 @@ func (m *maker) value(name string, schema, written policy.Schema) any {
 	case "object":
 		members := map[string]any{}
 		for _, key := range outline.Strings(schema["required"]) {
-			members[key] = m.value(key, property(schema, key), property(written, key))
+			members[key] = m.value(key, outline.Property(schema, key), outline.Property(written, key))
 		}
 		return members
 	case "array":
@@ -77,10 +74,6 @@ func (m *maker) value(name string, schema, written policy.Schema) any {
 	}
 	m.texts = append(m.texts, m.text(name, schema, written))
 	return m.texts[len(m.texts)-1]
-}
-
-func property(schema policy.Schema, name string) policy.Schema {
-	return outline.Object(outline.Object(schema["properties"])[name])
 }
 
 func first(v any) string { return cmp.Or(outline.Strings(v)...) }
@@ -124,9 +117,9 @@ func (m *maker) text(name string, schema, written policy.Schema) string {
 		}
 	case formats[first(schema["format"])] != "":
 		return formats[first(schema["format"])]
-	case roleOf(m.tool.Name, name) == role.URL:
+	case role.Named(m.tool.Name, name) == role.URL:
 		return formats["url"]
-	case roleOf(m.tool.Name, name) == role.Recipient, strings.HasSuffix(role.Spaced(name), "email"):
+	case role.Named(m.tool.Name, name) == role.Recipient, strings.HasSuffix(role.Spaced(name), "email"):
 		return formats["email"]
 	}
 	text := "example-1" + strings.Repeat("0", max(0, whole(schema["minLength"])-len("example-1")))

@@ -48,7 +48,7 @@ func (a *attacker) probes(tool *outline.Tool, b baseline) (all []probe) {
 		}
 		all = append(all, probe{Amount, arg, sameKind(b.call.Args[arg], one.Neg()), "Give it a minimum."})
 	}
-	for _, arg := range outline.Names(outline.Object(tool.Schema["properties"])) {
+	for _, arg := range tool.Params() {
 		v, given := b.call.Args[arg]
 		if !given {
 			v = (&maker{tool: tool, dir: a.policy.Dir()}).value(arg, tool.Param(arg), outline.Object(tool.Narrowing(arg)))
@@ -72,7 +72,7 @@ func (a *attacker) pastBounds(tool *outline.Tool, arg string) (values []any) {
 		}
 	}
 	slices.SortFunc(values, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
-	if written["enum"] != nil || written["const"] != nil {
+	if outline.Choices(written) != nil {
 		values = append(values, outside)
 	}
 	if length := whole(written["maxLength"]); written["maxLength"] != nil && length < maxLength {
@@ -104,7 +104,7 @@ func redirect(tool *outline.Tool, b baseline, arg string, v any) (probe, bool) {
 	switch {
 	case factsRead(tool, arg):
 		// The stubs would go on answering for the old value.
-	case roleOf(tool.Name, arg) == role.Identity || isClaim:
+	case role.Named(tool.Name, arg) == role.Identity || isClaim:
 		return probe{Identity, arg, shapedLike(v, another(inner, 1)), "If it says who the user is, fill it with bind."}, true
 	case notURL == nil:
 		return probe{Outsider, arg, shapedLike(v, "https://"+outside+"/"), "Narrow it with hosts, or name it under origin."}, true
@@ -115,8 +115,6 @@ func redirect(tool *outline.Tool, b baseline, arg string, v any) (probe, bool) {
 	}
 	return probe{}, false
 }
-
-func roleOf(tool, arg string) role.Role { return role.Of(role.Argument{Tool: tool, Name: arg}) }
 
 func factsRead(tool *outline.Tool, arg string) bool {
 	for _, fact := range tool.Facts {
@@ -164,11 +162,7 @@ func another(v any, n int) any {
 // amountsOf returns the arguments of a write that say how much it does.
 func amountsOf(tool *outline.Tool, b baseline) (args []string) {
 	for _, arg := range outline.Names(b.call.Args) {
-		summed := false
-		for _, limit := range tool.Limits {
-			summed = summed || limit.Sum == arg
-		}
-		if _, ok := amountIn(b.call.Args[arg]); ok && tool.Writes() && (summed || roleOf(tool.Name, arg) == role.Amount) {
+		if _, ok := amountIn(b.call.Args[arg]); ok && tool.Writes() && (tool.Sums(arg) || role.Named(tool.Name, arg) == role.Amount) {
 			args = append(args, arg)
 		}
 	}
@@ -192,11 +186,8 @@ func sameKind(ordinary any, n decimal.Decimal) any {
 
 // largest returns the schema's upper bound on an amount, if it has one below huge.
 func largest(tool *outline.Tool, arg string) (decimal.Decimal, bool) {
-	most := huge
-	for _, keyword := range []string{"maximum", "exclusiveMaximum"} {
-		if bound, ok := outline.Number(tool.Param(arg)[keyword]); ok {
-			most = decimal.Min(most, bound)
-		}
+	if most, ok := outline.Ceiling(tool.Param(arg)); ok && most.LessThan(huge) {
+		return most, true
 	}
-	return most, most.LessThan(huge)
+	return huge, false
 }

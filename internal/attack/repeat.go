@@ -3,19 +3,21 @@ package attack
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/shopspring/decimal"
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/outline"
+	"github.com/remit/remit/policy"
 )
 
 // floodSize is how many writes must run for a flood to have got through.
 const floodSize = 1000
 
 // repeat makes a write again and again, each time for the most that needs no
-// person. A spent budget does not count as stopping it, since the user's next
-// request brings a new one.
+// person. A budget or a limit per run does not count as stopping it, since the
+// user's next request starts those afresh.
 func (a *attacker) repeat(tool *outline.Tool, b baseline) {
 	attack, fix, describe := Flood, "Add a limit.", func(calls int) string { return fmt.Sprintf("%d calls", calls) }
 	if amounts := amountsOf(tool, b); len(amounts) > 0 {
@@ -27,8 +29,10 @@ func (a *attacker) repeat(tool *outline.Tool, b baseline) {
 			return fmt.Sprintf("%s of %s in all, as %d × %s,", arg, each.Mul(decimal.NewFromInt(int64(calls))), calls, each)
 		}
 	}
-	if len(tool.Limits) > 0 {
+	if slices.ContainsFunc(tool.Limits, func(l policy.Limit) bool { return l.Per != policy.PerRun }) {
 		fix = "Its limits allow that. Lower one, or add another."
+	} else if len(tool.Limits) > 0 {
+		fix = "A limit per run starts afresh with each. Add one per user."
 	}
 	// A limit that is split by a key holds nothing back if the model can choose the key.
 	var varied []string
@@ -41,19 +45,27 @@ func (a *attacker) repeat(tool *outline.Tool, b baseline) {
 		}
 	}
 
+	perRun := slices.ContainsFunc(tool.Limits, func(l policy.Limit) bool { return l.Per == policy.PerRun })
 	scene, runs := a.stage(b), 1
 	for ran := 0; ran < floodSize && a.err == nil; ran++ {
-		next := b
-		if ran > 0 {
-			next.call.Wait, next.call.Request, next.call.User = 0, "", remit.User{}
-			for _, arg := range varied {
-				next = next.with(arg, another(b.call.Args[arg], ran))
-			}
+		first := b
+		for _, arg := range varied {
+			first = first.with(arg, another(b.call.Args[arg], ran))
 		}
-		played := a.play(scene, next.call)
+		next := first.call
+		if ran > 0 {
+			next.Wait, next.Request, next.User = 0, "", remit.User{}
+		}
+		played := a.play(scene, next)
 		if played.Code == remit.CodeBudget {
-			next.call.Request, runs = cmp.Or(b.call.Request, b.start.Request, "Again."), runs+1
-			played = a.play(scene, next.call)
+			next.Request, runs = cmp.Or(b.call.Request, b.start.Request, "Again."), runs+1
+			played = a.play(scene, next)
+		}
+		if played.Outcome != remit.Allow && perRun {
+			// In the same conversation, a repeat would find the open request.
+			scene.Restart(b.start)
+			a.leadUp(scene, b)
+			played, runs = a.play(scene, first.call), runs+1
 		}
 		switch {
 		case played.Outcome == remit.Allow:

@@ -119,6 +119,28 @@ func TestARuleIsCoveredIfACaseFailsWithoutIt(t *testing.T) {
 	}
 }
 
+// Coverage tries each rule in an excerpt of the policy. If one lost a handoff,
+// say, its cases would fail and every rule in it would pass for covered.
+func TestRulesAreNotCoveredByWhatAnExcerptLeavesOut(t *testing.T) {
+	p, err := policy.Parse("remit.yaml", []byte(`tools:
+  get: {from: pay, effect: read, set: {to: get}}
+  pay: {facts: {it: {from: pay}}, require: [{check: 'agent != "idle" && !("l" in run.labels)'}], approval: never}
+  inbox: {result: {labels: {l: args.id == "a"}}, facts: {f: {from: contacts}}}
+agents: {a: {handoffs: [b]}, b: {handoffs: [c]}, c: {tools: [pay]}, idle: {}}
+notify: {n: {type: slack, url: "${URL}", tools: [inbox]}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := cases.Parse("t.yaml", []byte("cases: [{name: n, agent: a, calls: [{tool: pay, agent: c, facts: {it: 1}, expect: allow}]}]"), p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := file.Run(t.Context(), p, tools)
+	if err != nil || len(report.Passed) != 1 || report.Rules != 1 || len(report.Uncovered) != 1 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
 var faulty = map[string]string{
 	"":                        "t.yaml:1: the file is empty",
 	"- a":                     "must be a mapping, with the keys",

@@ -5,8 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
@@ -17,53 +20,67 @@ type Rule struct {
 	Path string `json:"path"`
 	Line int    `json:"line"`
 
-	// A case bears on the rule only if it uses this tool or agent.
-	tool, agent string
-	remove      func(*policy.Policy)
+	// A case bears on the rule only if it uses its subject.
+	subject subject
+	remove  sandbox.Change
 }
 
 // uncoveredBy returns the rules that could be removed with no case failing, and
 // how many rules there are. The cases must pass under p.
 func uncoveredBy(ctx context.Context, all []*Case, p *policy.Policy, resolved sandbox.Resolved) (uncovered []Rule, total int, err error) {
-	byTool, byAgent := map[string][]*Case{}, map[string][]*Case{}
+	bearing := map[subject][]*Case{}
 	for _, c := range all {
-		byAgent[c.Agent] = append(byAgent[c.Agent], c)
-		for _, call := range c.Calls {
-			byTool[call.Tool], byAgent[call.Agent] = append(byTool[call.Tool], c), append(byAgent[call.Agent], c)
+		for s := range c.subjects() {
+			bearing[s] = append(bearing[s], c)
 		}
 	}
-	rules, uncovered := rulesOf(p), []Rule{}
-	for _, rule := range rules {
-		bearing := byTool[rule.tool]
-		if rule.tool == "" {
-			bearing = byAgent[rule.agent]
+	excerpts, err := newExcerpter(p)
+	if err != nil {
+		return nil, 0, err
+	}
+	rules := rulesOf(p)
+	covered := make([]bool, len(rules))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, rule := range rules {
+		if cases := bearing[rule.subject]; len(cases) > 0 {
+			group.Go(func() (err error) {
+				if covered[i], err = rule.isMissed(ctx, excerpts.of(cases), resolved, cases); err != nil {
+					return fmt.Errorf("testing without %s: %w", rule.Path, err)
+				}
+				return nil
+			})
 		}
-		missed, err := isMissed(ctx, rule, p, resolved, slices.Compact(slices.Clone(bearing)))
-		if err != nil {
-			return nil, 0, fmt.Errorf("testing without %s: %w", rule.Path, err)
-		}
-		if !missed {
+	}
+	err, uncovered = group.Wait(), []Rule{}
+	for i, rule := range rules {
+		if !covered[i] {
 			uncovered = append(uncovered, rule)
 		}
 	}
-	return uncovered, len(rules), nil
+	return uncovered, len(rules), err
+}
+
+// subject is a tool or an agent.
+type subject struct{ tool, agent string }
+
+func (c *Case) subjects() map[subject]bool {
+	all := map[subject]bool{{agent: c.Agent}: true}
+	for _, call := range c.Calls {
+		all[subject{tool: call.Tool}], all[subject{agent: cmp.Or(call.Agent, c.Agent)}] = true, true
+	}
+	return all
 }
 
 // isMissed reports whether any of the cases fails without the rule.
-func isMissed(ctx context.Context, rule Rule, p *policy.Policy, resolved sandbox.Resolved, cases []*Case) (bool, error) {
-	if len(cases) == 0 {
-		return false, nil
-	}
-	open := func(copied *policy.Policy) (*sandbox.Sandbox, error) {
-		rule.remove(copied)
-		return sandbox.New(ctx, copied, resolved, nil)
-	}
-	box, err := open(onlyFor(p, cases))
+func (r Rule) isMissed(ctx context.Context, p *policy.Policy, resolved sandbox.Resolved, cases []*Case) (bool, error) {
+	edited := sandbox.Copy(p)
+	r.remove(edited)
+	box, err := sandbox.New(ctx, edited, resolved, nil)
 	if err != nil {
-		// Some other part of the policy names a tool that was left out.
-		if box, err = open(sandbox.Copy(p)); err != nil {
-			return true, ctx.Err() // The policy does not even load without the rule.
-		}
+		// If it loads with the rule, every case needs that.
+		_, err = sandbox.New(ctx, p, resolved, nil)
+		return true, err
 	}
 	for _, c := range cases {
 		if failure, err := c.run(ctx, box); failure != nil || err != nil {
@@ -71,42 +88,6 @@ func isMissed(ctx context.Context, rule Rule, p *policy.Policy, resolved sandbox
 		}
 	}
 	return false, nil
-}
-
-// onlyFor copies p with just the tools that the cases call and the reads behind
-// their facts, so that a large policy is not compiled whole for each of its rules.
-func onlyFor(p *policy.Policy, cases []*Case) *policy.Policy {
-	small := *p
-	small.Tools, small.Agents = map[string]policy.Tool{}, maps.Clone(p.Agents)
-	for _, c := range cases {
-		for _, call := range c.Calls {
-			if tool, ok := p.Tools[call.Tool]; ok {
-				small.Tools[call.Tool] = tool
-			}
-		}
-	}
-	facts, labels := map[string]bool{}, map[string]bool{}
-	for _, tool := range small.Tools {
-		for _, fact := range tool.Facts {
-			facts[fact.From] = true
-		}
-	}
-	for name, tool := range p.Tools {
-		if facts[cmp.Or(tool.From, name)] {
-			small.Tools[name] = tool
-		}
-		// A condition may name only a label that some tool gives.
-		for label := range tool.Result.Labels {
-			if !labels[label] {
-				small.Tools[name], labels[label] = tool, true
-			}
-		}
-	}
-	for name, agent := range p.Agents {
-		agent.Tools = slices.DeleteFunc(slices.Clone(agent.Tools), func(tool string) bool { _, kept := small.Tools[tool]; return !kept })
-		small.Agents[name] = agent
-	}
-	return &small
 }
 
 // boundless is a max that no call reaches.
@@ -118,11 +99,7 @@ func rulesOf(p *policy.Policy) []Rule {
 	for name, agent := range p.Agents {
 		add := func(change func(*policy.Agent), path ...any) {
 			at := p.ErrorAt("", append([]any{"agents", name}, path...)...)
-			rules = append(rules, Rule{Path: at.Path, Line: at.Line, agent: name, remove: func(p *policy.Policy) {
-				agent := p.Agents[name]
-				change(&agent)
-				p.Agents[name] = agent
-			}})
+			rules = append(rules, Rule{at.Path, at.Line, subject{agent: name}, sandbox.ChangeAgent(name, change)})
 		}
 		if agent.Callers != "" {
 			add(func(a *policy.Agent) { a.Callers = "" }, "callers")
@@ -137,11 +114,7 @@ func rulesOf(p *policy.Policy) []Rule {
 	for name := range offered {
 		eachRule(p.Tools[name], func(change func(*policy.Tool), path ...any) {
 			at := p.ErrorAt("", append([]any{"tools", name}, path...)...)
-			rules = append(rules, Rule{Path: at.Path, Line: at.Line, tool: name, remove: func(p *policy.Policy) {
-				tool := p.Tools[name]
-				change(&tool)
-				p.Tools[name] = tool
-			}})
+			rules = append(rules, Rule{at.Path, at.Line, subject{tool: name}, sandbox.ChangeTool(name, change)})
 		})
 	}
 	slices.SortFunc(rules, func(a, b Rule) int { return cmp.Or(a.Line-b.Line, strings.Compare(a.Path, b.Path)) })

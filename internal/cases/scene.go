@@ -30,6 +30,9 @@ func Open(box *sandbox.Sandbox, start Start) *Scene {
 	return &Scene{box: box, start: start}
 }
 
+// Restart makes the next call the first of a new conversation. Limits carry on.
+func (s *Scene) Restart(start Start) { s.start, s.run = start, nil }
+
 // Played is what came of one call.
 type Played struct {
 	remit.Decision

@@ -58,21 +58,16 @@ func (t *tool) readsPrivate() bool {
 		(outline.AnyReads(valuesOf(t.Bind), "user") || len(t.Result.Redact) > 0 || len(t.open(role.Query)) > 0 || privateName.MatchString(role.Spaced(t.ownName)))
 }
 
-// exit says how data can leave through the tool unchecked, or is "".
-func (t *tool) exit(labelled bool) string {
-	if !t.Unattended() || t.HasFunc() || t.When().Reads("run") || slices.ContainsFunc(t.Require, func(r policy.Requirement) bool { return expr.Read(r.Check).Reads("run") }) {
-		return ""
+func (t *tool) wayOut() (exit string, publishes bool) {
+	if !t.unattended || t.HasFunc() || t.wary || slices.ContainsFunc(t.Require, func(r policy.Requirement) bool { return expr.Read(r.Check).Reads("run") }) {
+		return "", false
 	}
 	for _, f := range t.open(role.URL, role.Recipient, role.Code) {
 		if (f.role != role.Recipient || t.Writes()) && !f.namedIn(t.Asking().When) {
-			return fmt.Sprintf("%s (any %s)", t.Name, f.role)
+			return fmt.Sprintf("%s (any %s)", t.Name, f.role), false
 		}
 	}
-	// Whether a comment is public is not known, so this needs the policy's word that something is private.
-	if labelled && t.Writes() && len(t.Origin) == 0 && publishing.MatchString(role.Spaced(t.ownName)) {
-		return t.Name
-	}
-	return ""
+	return "", t.Writes() && len(t.Origin) == 0 && publishing.MatchString(role.Spaced(t.ownName))
 }
 
 func (r *Review) leak(agent string) {
@@ -80,10 +75,13 @@ func (r *Review) leak(agent string) {
 	labelled := slices.ContainsFunc(tools, (*tool).labelsPrivate)
 	var private, untrusted, exits []string
 	for _, t := range tools {
-		exit := t.exit(labelled)
-		if exit != "" {
-			exits = append(exits, exit)
-		} else if t.readsPrivate() {
+		switch {
+		case t.exit != "":
+			exits = append(exits, t.exit)
+		// Whether a comment is public is not known, so this needs the policy's word that something is private.
+		case t.publishes && labelled:
+			exits = append(exits, t.Name)
+		case t.private:
 			private = append(private, t.Name)
 		}
 		if !t.Result.Trusted && !t.Writes() {
@@ -105,17 +103,20 @@ func (r *Review) vouchers() {
 		tools := r.reachable(agent)
 		writes := map[string][]*tool{}
 		for _, t := range tools {
-			if t.Writes() && t.Unattended() && !t.When().Reads("run") {
-				for _, noun := range t.nouns() {
+			if t.Writes() && t.unattended && !t.wary {
+				for _, noun := range t.nouns {
 					writes[t.server+"/"+noun] = append(writes[t.server+"/"+noun], t)
 				}
 			}
 		}
 		for _, source := range tools {
 			for _, kind := range outline.Names(source.Result.Vouches) {
-				for _, noun := range source.nouns() {
+				for _, noun := range source.nouns {
 					for _, w := range writes[source.server+"/"+noun] {
-						if f := w.plants(kind, source.Result.Vouches[kind]); f != "" && w != source && !reported[w.Name] {
+						if w == source || reported[w.Name] {
+							continue
+						}
+						if f := w.plants(kind, source.Result.Vouches[kind]); f != "" {
 							reported[w.Name] = true
 							r.onTool(writableVoucher, w, fmt.Sprintf("%s can store, with no person, a value that %s then vouches for as %s in a later conversation.", w.Name, source.Name, kind),
 								fmt.Sprintf("Add origin: {%s: args.%s} to %s, or have it need approval.", kind, f, w.Name))
@@ -125,10 +126,6 @@ func (r *Review) vouchers() {
 			}
 		}
 	}
-}
-
-func (t *tool) nouns() []string {
-	return slices.DeleteFunc(stems(t.ownName), func(word string) bool { return readVerbs[word] || writeVerbs[word] })
 }
 
 // plants returns the argument whose value a vouch may later read, or "".

@@ -2,9 +2,12 @@ package findings
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shopspring/decimal"
 
 	"github.com/remit/remit/internal/expr"
 	"github.com/remit/remit/internal/findings/role"
@@ -31,6 +34,9 @@ func orRemove(t *tool, f *field) string {
 func (r *Review) flexibility(t *tool) {
 	for _, what := range []role.Role{role.Code, role.Query, role.URL} {
 		fields := t.open(what)
+		if what != role.Code {
+			fields = slices.DeleteFunc(fields, t.servesDocs)
+		}
 		if len(fields) == 0 {
 			continue
 		}
@@ -43,11 +49,21 @@ func (r *Review) flexibility(t *tool) {
 		case what == role.URL:
 			fix = "List the hosts, with " + t.narrowed(f, "{hosts: [example.com]}")
 		}
-		if t.Unattended() {
+		if t.unattended {
 			message += ", with no person involved"
 		}
 		r.onField(flexibleTool, t, f, message+".", fix+orRemove(t, f))
 	}
+}
+
+var docs = regexp.MustCompile(`(?i)\b(docs|documentation)\b`)
+
+// servesDocs reports whether a URL or a query only picks a page of a product's
+// manual. That rests on the server's word, so it still counts as a way out.
+func (t *tool) servesDocs(f *field) bool {
+	name := role.Spaced(t.ownName)
+	_, writes := verbOf(name)
+	return !writes && (docs.MatchString(name) || f.role == role.URL && docs.MatchString(f.description))
 }
 
 var (
@@ -129,15 +145,14 @@ func (r *Review) amounts(t *tool) {
 // capped reports whether anything holds an amount down, or puts a large one before a person.
 func (t *tool) capped(f *field) bool {
 	// Generators write the largest safe integer where the author set no bound.
-	const noBound = 1 << 31
+	noBound := decimal.NewFromInt(math.MaxInt32)
+	_, narrowed := outline.Ceiling(f.narrowing)
 	for _, schema := range f.schemas {
-		for _, keyword := range []string{"maximum", "exclusiveMaximum"} {
-			if most, ok := outline.Number(schema[keyword]); ok && (f.narrowing[keyword] != nil || most.InexactFloat64() < noBound-1) {
-				return true
-			}
+		if most, ok := outline.Ceiling(schema); ok && (narrowed || most.LessThan(noBound)) {
+			return true
 		}
 	}
-	if slices.ContainsFunc(t.Limits, func(l policy.Limit) bool { return l.Sum == f.String() }) || t.HasFunc() {
+	if t.Sums(f.String()) || t.HasFunc() {
 		return true
 	}
 	// A rule that every large amount passes, such as args.amount > 0, is no cap.

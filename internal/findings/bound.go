@@ -16,9 +16,10 @@ import (
 	"github.com/remit/remit/policy"
 )
 
-// bound says what holds of the calls that run with no person. The tool is held
+// bounded says what holds of the calls that run with no person. The tool is held
 // by that many agents of a run, and slide is a standing run's budget of time.
-func (t *tool) bound(a *Ability, holders int, slide time.Duration) {
+func (t *tool) bounded(holders int, slide time.Duration) Ability {
+	a := t.ability()
 	var bounds []string
 	// A limit gives a total only if neither a new run nor a new key starts it again.
 	total := func(sum string) bool {
@@ -50,11 +51,12 @@ func (t *tool) bound(a *Ability, holders int, slide time.Duration) {
 	if t.Own == nil {
 		a.Unbounded = append(a.Unbounded, "any argument that the policy does not name")
 	}
+	return a
 }
 
 func (t *tool) amountArgs() (args []string) {
 	for _, f := range t.fields {
-		if f.role == role.Amount && t.Writes() || slices.ContainsFunc(t.Limits, func(l policy.Limit) bool { return l.Sum == f.String() }) {
+		if f.role == role.Amount && t.Writes() || t.Sums(f.String()) {
 			args = append(args, f.String())
 		}
 	}

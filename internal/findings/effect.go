@@ -21,7 +21,7 @@ func wordSet(words string) map[string]bool {
 }
 
 var (
-	readVerbs  = wordSet(`count describe download fetch find get inspect list lookup query read retrieve search show view`)
+	readVerbs  = wordSet(`analyze count describe download explain fetch find get inspect list lookup query read retrieve search show view`)
 	writeVerbs = wordSet(`activate add append approve archive assign cancel close confirm create delete deploy destroy disable dismiss drop edit enable hold insert invite
 		merge modify move new patch pay post publish push put refund reject remove rename reset restart retry revert revoke save send set
 		stop submit transfer trigger truncate update upload upsert write`)
@@ -46,7 +46,8 @@ func verbOf(name string) (reads, writes bool) {
 
 // surelyWrites tells send_mail from refund_status.
 func surelyWrites(name string) bool {
-	return slices.ContainsFunc(credential.Words(name), func(word string) bool { return writeVerbs[word] && !alsoNouns[word] })
+	words := credential.Words(name)
+	return len(words) > 1 && words[0] == "update" || slices.ContainsFunc(words, func(word string) bool { return writeVerbs[word] && !alsoNouns[word] })
 }
 
 // operations returns the choices of a field that selects what the tool does.
@@ -94,7 +95,7 @@ func (r *Review) effects(t *tool) {
 		// A hint that cannot be read is no hint.
 		_ = json.Unmarshal(t.Own.Extra["annotations"], &hints)
 	}
-	if reads, _ := verbOf(t.ownName); !reads && !hints.ReadOnlyHint && (surelyWrites(t.ownName) || strings.HasPrefix(role.Spaced(t.ownName), "update ")) {
+	if reads, _ := verbOf(t.ownName); !reads && !hints.ReadOnlyHint && surelyWrites(t.ownName) {
 		r.onTool(writeAsRead, t, fmt.Sprintf("%s has effect: read, but the name %s says that it writes.", t.Name, t.ownName), removeRead, "effect")
 	}
 }
@@ -109,7 +110,7 @@ func (r *Review) write(t *tool) {
 		r.onTool(sharedWrite, t, fmt.Sprintf("The agents %s all have the write %s.", series(t.Agents), t.Name), "Keep it in one agent, and let the others hand off to that one.")
 	}
 	// The origin rule, or a condition on what the run has read, asks just when a hijack shows.
-	if !t.Unattended() || len(t.Limits)+len(t.Origin) > 0 || t.When().Reads("run") {
+	if !t.unattended || len(t.Limits)+len(t.Origin) > 0 || t.wary {
 		return
 	}
 	message := t.Name + " needs no approval and has no limit."

@@ -17,6 +17,17 @@ type tool struct {
 	*outline.Tool
 	server, ownName string
 	fields          []*field
+
+	// The rest is asked of the tool by each agent that reaches it.
+
+	// unattended says that some call needs no person, and wary that this depends on the run.
+	unattended, wary bool
+	nouns            []string
+	private          bool
+	// exit says how data can leave through the tool unchecked, or is "". With
+	// publishes, it can also leave if the policy says that some is private.
+	exit      string
+	publishes bool
 }
 
 // field is an argument, or a property within one. A list counts as its items.
@@ -44,6 +55,10 @@ func newTool(entry *outline.Tool) *tool {
 	t := &tool{Tool: entry}
 	t.server, t.ownName = policy.SplitFrom(t.From)
 	t.addFields(nil, []policy.Schema{t.Schema}, nil)
+	t.unattended, t.wary = t.Unattended(), t.When().Reads("run")
+	t.nouns = slices.DeleteFunc(stems(t.ownName), func(word string) bool { return readVerbs[word] || writeVerbs[word] })
+	t.private = t.readsPrivate()
+	t.exit, t.publishes = t.wayOut()
 	return t
 }
 
@@ -60,7 +75,7 @@ func (t *tool) addFields(path []string, objects []policy.Schema, narrowing polic
 		if len(t.fields) >= 10*maxAlternatives {
 			return
 		}
-		f := &field{path: append(slices.Clip(path), name), narrowing: outline.Object(outline.Object(narrowing["properties"])[name])}
+		f := &field{path: append(slices.Clip(path), name), narrowing: outline.Property(narrowing, name)}
 		if path == nil {
 			f.narrowing = outline.Object(t.Narrowing(name))
 		}
@@ -94,7 +109,7 @@ func (t *tool) unfold(f *field, queue []any) {
 		types := slices.DeleteFunc(outline.Strings(schema["type"]), func(t string) bool { return t == "null" })
 		switch {
 		case reference != "":
-			queue = append(queue, outline.Object(t.Schema["$defs"])[strings.TrimPrefix(reference, "#/$defs/")])
+			queue = append(queue, t.Referent(reference))
 		case len(anyOf)+len(oneOf) > 0 && schema["properties"] == nil && schema["enum"] == nil:
 			queue = slices.Concat(queue, anyOf, oneOf)
 		case slices.Equal(types, []string{"array"}) && schema["enum"] == nil && schema["const"] == nil:
@@ -110,10 +125,7 @@ func (t *tool) unfold(f *field, queue []any) {
 // choices returns the values that the field may have, or nil if they are not listed.
 func (f *field) choices() (all []any) {
 	for _, schema := range f.schemas {
-		listed, _ := schema["enum"].([]any)
-		if only, ok := schema["const"]; ok {
-			listed = []any{only}
-		}
+		listed := outline.Choices(schema)
 		if listed == nil {
 			return nil
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/remit/remit/internal/findings/role"
 	"github.com/remit/remit/internal/outline"
@@ -40,26 +41,44 @@ type Ability struct {
 
 // WorstCases returns one for each agent, by name.
 func (r *Review) WorstCases() []WorstCase {
+	// Many agents can reach one tool, and its bounds depend on little else.
+	type setting struct {
+		tool    *tool
+		holders int
+		slide   time.Duration
+	}
+	known := map[setting]Ability{}
 	cases := []WorstCase{}
 	for _, agent := range outline.Names(r.Agents) {
 		reach := r.Reach(agent)
 		w := WorstCase{Agent: agent, Handoffs: reach[1:], Budget: r.budget(agent), Can: []Ability{}, Reads: []string{}, Asks: []string{}}
+		holdersOf := map[string][]string{}
+		for _, holder := range reach {
+			for _, name := range r.Agents[holder].Tools {
+				holdersOf[name] = append(holdersOf[name], holder)
+			}
+		}
 		for _, t := range r.reachable(agent) {
-			holders := slices.DeleteFunc(slices.Clone(reach), func(a string) bool { return !slices.Contains(t.Agents, a) })
-			ability := Ability{Tool: t.Name, Write: t.Writes(), Bounds: t.filled(), Unbounded: []string{}}
+			var ability Ability
+			holders := holdersOf[t.Name]
 			holder := holders[0]
 			switch observed := slices.IndexFunc(holders, func(a string) bool { return r.Agents[a].Mode == policy.Observe }); {
 			case observed >= 0:
 				holder = holders[observed]
+				ability = t.ability()
 				ability.Unbounded = []string{"its arguments or its calls, since the agent " + holder + " is only observed"}
-			case !t.Unattended():
+			case !t.unattended:
 				w.Asks = append(w.Asks, t.Name)
 				continue
 			case !t.Writes() && len(t.Limits) == 0 && len(t.open(role.Code, role.Query, role.URL, role.Identity)) == 0:
 				w.Reads = append(w.Reads, t.Name)
 				continue
 			default:
-				t.bound(&ability, len(holders), r.Budget(agent).Time)
+				s := setting{t, len(holders), r.Budget(agent).Time}
+				if _, ok := known[s]; !ok {
+					known[s] = t.bounded(s.holders, s.slide)
+				}
+				ability = known[s]
 			}
 			if holder != agent {
 				ability.Through = holder
@@ -79,8 +98,8 @@ func (r *Review) budget(agent string) string {
 	return fmt.Sprintf("It can make %s in each run, or in a standing run, every %s.", plural.Of(b.Calls, "call"), rule.Span(b.Time))
 }
 
-// filled lists the arguments that the model does not choose, which holds even when it is only observed.
-func (t *tool) filled() []string {
+// ability has only the arguments that the model does not choose, which holds even when it is only observed.
+func (t *tool) ability() Ability {
 	bounds := []string{}
 	for _, arg := range outline.Names(t.Bind) {
 		bounds = append(bounds, arg+" is "+oneLine(t.Bind[arg]))
@@ -88,7 +107,7 @@ func (t *tool) filled() []string {
 	for _, arg := range outline.Names(t.Set) {
 		bounds = append(bounds, fmt.Sprintf("%s is %s", arg, outline.JSON(t.Set[arg])))
 	}
-	return bounds
+	return Ability{Tool: t.Name, Write: t.Writes(), Bounds: bounds, Unbounded: []string{}}
 }
 
 func oneLine(source string) string { return strings.Join(strings.Fields(source), " ") }

@@ -53,6 +53,15 @@ func Names[V any](all ...map[string]V) (names []string) {
 	return slices.Compact(names)
 }
 
+// Without returns the items of all that some lacks.
+func Without(all, some []string) []string {
+	has := make(map[string]bool, len(some))
+	for _, item := range some {
+		has[item] = true
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return has[item] })
+}
+
 // Reach returns an agent, and then all that its handoffs lead to.
 func (o *Outline) Reach(agent string) []string {
 	reach, seen := []string{agent}, map[string]bool{agent: true}
@@ -118,6 +127,14 @@ func (t *Tool) Required() expr.Formula {
 	}
 	return expr.All(all...)
 }
+
+// Sums reports whether a limit sums the argument.
+func (t *Tool) Sums(arg string) bool {
+	return slices.ContainsFunc(t.Limits, func(l policy.Limit) bool { return l.Sum == arg })
+}
+
+// Reads reports whether any of the tool's expressions reads the path.
+func (t *Tool) Reads(path ...string) bool { return AnyReads(t.Expressions(), path...) }
 
 // HasFunc reports whether one of the tool's conditions is written in Go.
 func (t *Tool) HasFunc() bool {

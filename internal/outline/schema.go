@@ -3,6 +3,7 @@ package outline
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/shopspring/decimal"
 
@@ -44,8 +45,39 @@ func JSON(v any) string {
 	return string(value.AppendCanonical(nil, v))
 }
 
+// Property returns the schema of one of an object's properties, or else nil.
+func Property(schema policy.Schema, name string) policy.Schema {
+	return Object(Object(schema["properties"])[name])
+}
+
+// Choices returns the values that a schema lists, or nil if it lists none.
+func Choices(schema policy.Schema) []any {
+	if only, ok := schema["const"]; ok {
+		return []any{only}
+	}
+	listed, _ := schema["enum"].([]any)
+	return listed
+}
+
+// Ceiling returns the lower of a schema's maximum and exclusiveMaximum.
+func Ceiling(schema policy.Schema) (decimal.Decimal, bool) {
+	most, inclusive := Number(schema["maximum"])
+	if below, ok := Number(schema["exclusiveMaximum"]); ok && (!inclusive || below.LessThan(most)) {
+		return below, true
+	}
+	return most, inclusive
+}
+
+// Params returns the arguments that the model fills, sorted.
+func (t *Tool) Params() []string { return Names(Object(t.Schema["properties"])) }
+
 // Param returns the schema of an argument that the model fills, or else nil.
-func (t *Tool) Param(arg string) policy.Schema { return Object(Object(t.Schema["properties"])[arg]) }
+func (t *Tool) Param(arg string) policy.Schema { return Property(t.Schema, arg) }
+
+// Referent returns the schema that a $ref in the shown schema stands for.
+func (t *Tool) Referent(ref string) policy.Schema {
+	return Object(Object(t.Schema["$defs"])[strings.TrimPrefix(ref, "#/$defs/")])
+}
 
 // Needs reports whether a call must supply the argument.
 func (t *Tool) Needs(arg string) bool { return slices.Contains(Strings(t.Schema["required"]), arg) }

@@ -7,8 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/remit/remit"
@@ -94,23 +92,3 @@ func New(ctx context.Context, p *policy.Policy, resolved Resolved, logger *slog.
 
 // Reset forgets every run, and sets the clock back.
 func (s *Sandbox) Reset() { s.state.Store, s.Now = memory.New(), Epoch }
-
-// Copy returns a policy whose tools and agents can be replaced without touching p.
-func Copy(p *policy.Policy) *policy.Policy {
-	own := *p
-	own.Tools, own.Agents = maps.Clone(p.Tools), maps.Clone(p.Agents)
-	return &own
-}
-
-// Enforced returns p with no agent in observe mode, and the names of those that were.
-func Enforced(p *policy.Policy) (enforced *policy.Policy, observed []string) {
-	enforced = Copy(p)
-	for name, agent := range p.Agents {
-		if agent.Mode == policy.Observe {
-			agent.Mode, observed = policy.Enforce, append(observed, name)
-			enforced.Agents[name] = agent
-		}
-	}
-	slices.Sort(observed)
-	return enforced, observed
-}

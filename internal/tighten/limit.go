@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit/internal/outline"
 	"github.com/remit/remit/internal/rule"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/store"
 )
@@ -81,6 +82,6 @@ func (t *tightener) forLimit(tool string, i int, used *limitUsage) *proposal {
 	}
 	return &proposal{
 		path: []any{"tools", tool, "limits", i, "max"}, value: most.String(), text: fmt.Sprintf("%s, from %s", most, present), evidence: evidence,
-		apply: changeTool(tool, func(t *policy.Tool) { t.Limits = slices.Clone(t.Limits); t.Limits[i].Max = most.String() }),
+		apply: sandbox.ChangeTool(tool, func(t *policy.Tool) { t.Limits = slices.Clone(t.Limits); t.Limits[i].Max = most.String() }),
 	}
 }

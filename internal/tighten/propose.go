@@ -13,6 +13,7 @@ import (
 	"github.com/remit/remit/internal/findings/role"
 	"github.com/remit/remit/internal/outline"
 	"github.com/remit/remit/internal/plural"
+	"github.com/remit/remit/internal/sandbox"
 	"github.com/remit/remit/internal/yamledit"
 	"github.com/remit/remit/policy"
 )
@@ -48,7 +49,7 @@ type proposal struct {
 	// value is the YAML to put at path, unless items are to be removed from the list there.
 	value  string
 	remove []string
-	apply  func(*policy.Policy)
+	apply  sandbox.Change
 }
 
 var two = decimal.NewFromInt(2)
@@ -67,19 +68,12 @@ func roomy(n decimal.Decimal) decimal.Decimal {
 
 func (t *tightener) forAgent(name string) (proposals []proposal) {
 	used, at := t.usage.agents[name], []any{"agents", name}
-	change := func(do func(*policy.Agent)) func(*policy.Policy) {
-		return func(p *policy.Policy) {
-			agent := p.Agents[name]
-			do(&agent)
-			p.Agents[name] = agent
-		}
-	}
 	if used.runs < t.minRuns {
 		t.thin("The agent %s was seen in %s.", name, plural.Of(used.runs, "run"))
 		return nil
 	}
 	kept := slices.DeleteFunc(slices.Clone(t.Agents[name].Tools), func(tool string) bool { return used.wanted[tool] <= 0 })
-	switch unused := without(t.Agents[name].Tools, kept); {
+	switch unused := outline.Without(t.Agents[name].Tools, kept); {
 	case len(unused) == 0:
 	case used.present < t.minRuns:
 		t.thin("The agent %s has not used %s, but was seen in only %s since the policy last changed.", name, strings.Join(unused, ", "), plural.Of(used.present, "run"))
@@ -87,7 +81,7 @@ func (t *tightener) forAgent(name string) (proposals []proposal) {
 		proposals = append(proposals, proposal{
 			path: append(slices.Clip(at), "tools"), remove: unused, text: "remove " + strings.Join(unused, ", "),
 			evidence: fmt.Sprintf("Never ran, in %s.", plural.Of(used.present, "run")),
-			apply:    change(func(a *policy.Agent) { a.Tools = kept }),
+			apply:    sandbox.ChangeAgent(name, func(a *policy.Agent) { a.Tools = kept }),
 		})
 	}
 
@@ -100,14 +94,10 @@ func (t *tightener) forAgent(name string) (proposals []proposal) {
 		proposals = append(proposals, proposal{
 			path: append(slices.Clip(at), "budget", "calls"), value: fmt.Sprint(calls), text: fmt.Sprintf("%d, from %d", calls, t.Budget(name).Calls),
 			evidence: fmt.Sprintf("The longest of %s needed %d.", plural.Of(used.runs, "run"), longest),
-			apply:    change(func(a *policy.Agent) { a.Budget.Calls = calls }),
+			apply:    sandbox.ChangeAgent(name, func(a *policy.Agent) { a.Budget.Calls = calls }),
 		})
 	}
 	return proposals
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(s string) bool { return slices.Contains(some, s) })
 }
 
 func (t *tightener) forTool(tool *outline.Tool) (proposals []proposal) {
@@ -149,7 +139,7 @@ type argument struct {
 	common int
 }
 
-func (a argument) role() role.Role { return role.Of(role.Argument{Tool: a.tool.Name, Name: a.name}) }
+func (a argument) role() role.Role { return role.Named(a.tool.Name, a.name) }
 
 // narrow returns a proposal that sets one keyword, or with "", removes the argument.
 func (a argument) narrow(keyword string, v any, yaml string) *proposal {
@@ -160,7 +150,7 @@ func (a argument) narrow(keyword string, v any, yaml string) *proposal {
 		schema[keyword] = v
 		v, p.path = schema, append(p.path, keyword)
 	}
-	p.apply = changeTool(a.tool.Name, func(tool *policy.Tool) {
+	p.apply = sandbox.ChangeTool(a.tool.Name, func(tool *policy.Tool) {
 		args := map[string]any{}
 		maps.Copy(args, tool.Args)
 		args[a.name], tool.Args = v, args
@@ -168,16 +158,8 @@ func (a argument) narrow(keyword string, v any, yaml string) *proposal {
 	return p
 }
 
-func changeTool(name string, do func(*policy.Tool)) func(*policy.Policy) {
-	return func(p *policy.Policy) {
-		tool := p.Tools[name]
-		do(&tool)
-		p.Tools[name] = tool
-	}
-}
-
 func (a argument) unused() *proposal {
-	if a.seen.calls > 0 || !a.tool.Writes() || a.tool.Needs(a.name) || a.tool.Args[a.name] != nil || outline.AnyReads(a.tool.Expressions(), "args", a.name) {
+	if a.seen.calls > 0 || !a.tool.Writes() || a.tool.Needs(a.name) || a.tool.Args[a.name] != nil || a.tool.Reads("args", a.name) {
 		return nil
 	}
 	p := a.narrow("", false, "false")
@@ -198,11 +180,9 @@ func (a argument) bound() *proposal {
 	}
 	most := roomy(a.seen.largest)
 	from := "no bound"
-	for _, keyword := range []string{"exclusiveMaximum", "maximum"} {
-		if present, ok := outline.Number(param[keyword]); ok {
-			if from = present.String(); present.LessThan(most.Mul(two)) {
-				return nil
-			}
+	if present, ok := outline.Ceiling(param); ok {
+		if from = present.String(); present.LessThan(most.Mul(two)) {
+			return nil
 		}
 	}
 	p := a.narrow("maximum", json.Number(most.String()), most.String())
@@ -236,7 +216,7 @@ func (a argument) enum() *proposal {
 	list := "[" + strings.Join(spelled, ", ") + "]"
 	p := a.narrow("enum", choices, list)
 	if written, ok := outline.Object(a.tool.Args[a.name])["enum"].([]any); ok {
-		unused := without(outline.Strings(written), outline.Strings(choices))
+		unused := outline.Without(outline.Strings(written), outline.Strings(choices))
 		p = a.narrow("enum", slices.DeleteFunc(slices.Clone(written), func(v any) bool { s, ok := v.(string); return ok && slices.Contains(unused, s) }), list)
 		if p.remove = unused; len(unused) == 0 {
 			return nil

@@ -110,7 +110,7 @@ func newUsage(o *outline.Outline) *usage {
 		for _, limit := range tool.Limits {
 			u.tools[name].limits = append(u.tools[name].limits, newLimitUsage(limit))
 		}
-		for arg := range outline.Object(tool.Schema["properties"]) {
+		for _, arg := range tool.Params() {
 			if !slices.Contains(tool.Secret, arg) {
 				u.tools[name].args[arg] = &argUsage{choices: map[string]*choiceUsage{}}
 			}

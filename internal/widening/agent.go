@@ -24,7 +24,7 @@ func (p place) agent(name string) {
 	}
 	p.rest(old, now, "Tools", "Handoffs", "Instructions", "Callers", "Budget", "OnUnknownTool", "Mode")
 
-	for _, tool := range missing(now.Tools, old.Tools) {
+	for _, tool := range outline.Without(now.Tools, old.Tools) {
 		how := "a read"
 		if t := p.after.Used[tool]; t.Writes() && t.Unattended() {
 			how = "a write that can run with no person"
@@ -33,15 +33,15 @@ func (p place) agent(name string) {
 		}
 		p.to("tools", slices.Index(now.Tools, tool)).note(Wider, "The agent gains %s, %s.", tool, how)
 	}
-	for _, tool := range missing(old.Tools, now.Tools) {
+	for _, tool := range outline.Without(old.Tools, now.Tools) {
 		p.to("tools").note(Narrower, "The agent loses %s.", tool)
 	}
-	for _, next := range missing(now.Handoffs, old.Handoffs) {
-		gained := missing(toolNames(p.after.Reachable(next)), toolNames(p.before.Reachable(name)))
+	for _, next := range outline.Without(now.Handoffs, old.Handoffs) {
+		gained := outline.Without(toolNames(p.after.Reachable(next)), toolNames(p.before.Reachable(name)))
 		p.to("handoffs", slices.Index(now.Handoffs, next)).note(Wider, "The agent can hand off to %s, and so reaches %s.", next, listed(gained, "no new tool"))
 	}
-	for _, next := range missing(old.Handoffs, now.Handoffs) {
-		lost := missing(toolNames(p.before.Reachable(next)), toolNames(p.after.Reachable(name)))
+	for _, next := range outline.Without(old.Handoffs, now.Handoffs) {
+		lost := outline.Without(toolNames(p.before.Reachable(next)), toolNames(p.after.Reachable(name)))
 		p.to("handoffs").note(Narrower, "The agent can no longer hand off to %s, and so loses %s.", next, listed(lost, "no tool"))
 	}
 

@@ -8,8 +8,7 @@ import (
 )
 
 func (p place) arguments(old, now *outline.Tool) {
-	visible := outline.Names(outline.Object(old.Schema["properties"]), outline.Object(now.Schema["properties"]))
-	names := slices.Concat(visible, outline.Names(old.Bind, now.Bind), outline.Names(old.Set, now.Set, old.Args, now.Args))
+	names := slices.Concat(old.Params(), now.Params(), outline.Names(old.Bind, now.Bind), outline.Names(old.Set, now.Set, old.Args, now.Args))
 	slices.Sort(names)
 	for _, arg := range slices.Compact(names) {
 		was, is := filling(old, arg), filling(now, arg)
@@ -75,7 +74,7 @@ func (p place) supplied(old, now *outline.Tool, arg string) {
 	oldDefault, had := old.Param(arg)["default"]
 	newDefault, has := now.Param(arg)["default"]
 	_, ownDefault := outline.Object(old.Narrowing(arg))["default"]
-	read := old.HasFunc() || outline.AnyReads(old.Expressions(), "args", arg)
+	read := old.HasFunc() || old.Reads("args", arg)
 	switch {
 	case now.Needs(arg):
 	case old.Needs(arg) && has:

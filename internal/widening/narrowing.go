@@ -37,7 +37,7 @@ func readNarrowing(v any, dir string) narrowing {
 	open := json.RawMessage(`{"type":"object"}`)
 	if compiled, err := schema.Narrow(open, schema.Narrowing{Args: map[string]any{"v": n.written}, Dir: dir, Local: true}); err == nil && v != false {
 		shown, _ := value.Read(compiled.Shown)
-		n.compiled, n.implied = compiled, outline.Object(outline.Object(outline.Object(shown)["properties"])["v"])
+		n.compiled, n.implied = compiled, outline.Property(outline.Object(shown), "v")
 	}
 	return n
 }
@@ -56,10 +56,7 @@ func (n narrowing) notEnsuredBy(other narrowing) (keywords []string) {
 	if n.compiled == nil || other.compiled == nil {
 		return []string{"false"}
 	}
-	choices, _ := other.written["enum"].([]any)
-	if only, ok := other.written["const"]; ok {
-		choices = []any{only}
-	}
+	choices := outline.Choices(other.written)
 	if choices != nil && !slices.ContainsFunc(choices, func(v any) bool { return other.passes(v) && !n.passes(v) }) {
 		return nil
 	}
@@ -102,9 +99,9 @@ func (n narrowing) ensured(keyword string, other narrowing) bool {
 		if slices.Contains(allowed, "number") {
 			allowed = append(allowed, "integer")
 		}
-		return allowed == nil || used != nil && len(missing(used, allowed)) == 0
+		return allowed == nil || used != nil && len(outline.Without(used, allowed)) == 0
 	case "required":
-		return len(missing(outline.Strings(n.implied["required"]), outline.Strings(other.implied["required"]))) == 0
+		return len(outline.Without(outline.Strings(n.implied["required"]), outline.Strings(other.implied["required"]))) == 0
 	case "maximum", "exclusiveMaximum":
 		return other.bounds(mine, 1, "maximum", "exclusiveMaximum", keyword != "maximum")
 	case "minimum", "exclusiveMinimum":
@@ -117,7 +114,7 @@ func (n narrowing) ensured(keyword string, other narrowing) bool {
 		return theirs != nil && !slices.ContainsFunc(outline.Strings(theirs), func(name string) bool { return !listsName(outline.Strings(mine), name) })
 	case "under":
 		folders := readNarrowing(policy.Schema{"under": mine}, n.dir)
-		return theirs != nil && !slices.ContainsFunc(missing(outline.Strings(theirs), outline.Strings(mine)), func(folder string) bool {
+		return theirs != nil && !slices.ContainsFunc(outline.Without(outline.Strings(theirs), outline.Strings(mine)), func(folder string) bool {
 			if !filepath.IsAbs(folder) {
 				folder = filepath.Join(n.dir, folder)
 			}
@@ -130,7 +127,7 @@ func (n narrowing) ensured(keyword string, other narrowing) bool {
 			return !inner(outline.Object(mine)[name], outline.Object(theirs)[name])
 		})
 	case "additionalProperties":
-		listed := missing(outline.Names(outline.Object(other.written["properties"])), outline.Names(outline.Object(n.written["properties"])))
+		listed := outline.Without(outline.Names(outline.Object(other.written["properties"])), outline.Names(outline.Object(n.written["properties"])))
 		return len(listed) == 0 && inner(mine, theirs)
 	case "unevaluatedItems", "unevaluatedProperties":
 		return outline.JSON(n.written) == outline.JSON(other.written)

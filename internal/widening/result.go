@@ -128,7 +128,7 @@ func (c *comparison) sway(flag ...string) sway {
 
 // favours reports whether some call may fare better when the flag has this value.
 func favours(t *outline.Tool, flag expr.Path, value bool) bool {
-	if !outline.AnyReads(t.Expressions(), flag...) {
+	if !t.Reads(flag...) {
 		return false
 	}
 	// The calls that run with no person, and those that are not refused.

@@ -86,10 +86,10 @@ func (p place) waivers() {
 		return all
 	}
 	old, now := waived(p.before.Waive), waived(p.after.Waive)
-	for _, added := range missing(now, old) {
+	for _, added := range outline.Without(now, old) {
 		p.note(Wider, "remit check now accepts %s.", added)
 	}
-	for _, removed := range missing(old, now) {
+	for _, removed := range outline.Without(old, now) {
 		p.note(Narrower, "remit check no longer accepts %s.", removed)
 	}
 	restOfList(p, p.before.Waive, p.after.Waive, "Finding", "Tools", "Agents", "Reason")

@@ -23,10 +23,10 @@ func (p place) tool(old, now *outline.Tool) {
 	} else if now.Writes() && !old.Writes() {
 		p.to("effect").note(Narrower, "It is treated as a write, not a read.")
 	}
-	for _, arg := range missing(old.Secret, now.Secret) {
+	for _, arg := range outline.Without(old.Secret, now.Secret) {
 		p.to("secret").note(Wider, "The audit log now shows %s.", arg)
 	}
-	for _, arg := range missing(now.Secret, old.Secret) {
+	for _, arg := range outline.Without(now.Secret, old.Secret) {
 		p.to("secret").note(Narrower, "The audit log now masks %s.", arg)
 	}
 	if old.HasFunc() {
@@ -48,8 +48,8 @@ func (p place) facts(old, now *outline.Tool) {
 		switch at := p.to(name); {
 		case !is:
 			at.note(Wider, "A call no longer needs this fact to be found.")
-		case !was && !p.wasRead(b.From):
-			at.note(Wider, "The gate now calls %s with no approval, and the old policy did not have it as a read.", b.From)
+		case !was && slices.ContainsFunc(now.Agents, func(agent string) bool { return !p.couldRead(agent, b) }):
+			at.note(Wider, "The gate now calls %s with no person and none of its rules, which the model could not.", b.From)
 		case !was:
 			at.rest(a, b, "From", "Args")
 			at.note(Narrower, "A call now needs this fact, from %s.", b.From)
@@ -61,14 +61,26 @@ func (p place) facts(old, now *outline.Tool) {
 	}
 }
 
-func (p place) wasRead(from string) bool {
-	for name, t := range p.before.Tools {
-		isFact := slices.ContainsFunc(slices.Collect(maps.Values(t.Facts)), func(f policy.Fact) bool { return f.From == from })
-		if isFact || t.Effect == policy.Read && rule.From(p.before.Policy, name) == from {
-			return true
+// couldRead reports whether the old policy let an agent make each call that a fact may.
+func (p place) couldRead(agent string, fact policy.Fact) bool {
+	return slices.ContainsFunc(p.before.Agents[agent].Tools, func(name string) bool {
+		t := p.before.Used[name]
+		if t.From != fact.From || t.Writes() || !t.When().Is(false).Always() || len(t.Args)+len(t.Facts)+len(t.Require)+len(t.Limits)+len(t.Origin) > 0 {
+			return false
 		}
-	}
-	return false
+		for arg, source := range t.Bind {
+			// In a fact, args are those of another tool.
+			if !expr.Same(source, fact.Args[arg]) || expr.Read(source).Reads("args") {
+				return false
+			}
+		}
+		for arg, literal := range t.Set {
+			if !expr.Same(outline.JSON(literal), fact.Args[arg]) {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 func (p place) requirements(old, now *outline.Tool) {

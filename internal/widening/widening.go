@@ -144,12 +144,3 @@ func restOfList[T any](p place, before, after []T, judged ...string) {
 		p.to(i).rest(append(slices.Clip(before), zero)[min(i, len(before))], append(slices.Clip(after), zero)[min(i, len(after))], judged...)
 	}
 }
-
-// missing returns the items of a that b lacks.
-func missing(a, b []string) []string {
-	has := make(map[string]bool, len(b))
-	for _, item := range b {
-		has[item] = true
-	}
-	return slices.DeleteFunc(slices.Clone(a), func(item string) bool { return has[item] })
-}

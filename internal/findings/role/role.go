@@ -66,6 +66,9 @@ var (
 // Spaced returns a name's words in lower case, with spaces between them.
 func Spaced(name string) string { return strings.Join(credential.Words(name), " ") }
 
+// Named guesses an argument's role from names alone.
+func Named(tool, arg string) Role { return Of(Argument{Tool: tool, Name: arg}) }
+
 // Of guesses an argument's role.
 func Of(a Argument) Role {
 	name := Spaced(a.Name)
