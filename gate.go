@@ -2,7 +2,6 @@ package remit
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -41,27 +40,6 @@ type Config struct {
 	Watcher Watcher
 	Logger  *slog.Logger
 	Now     func() time.Time
-}
-
-// Errors that a caller can act on. They come wrapped in a text that is fit to
-// show. Any other error from a Gate or a Run means that the store failed.
-var (
-	ErrInvalid   = errors.New("invalid")
-	ErrNotFound  = errors.New("not found")
-	ErrForbidden = errors.New("forbidden")
-	ErrConflict  = errors.New("conflict")
-)
-
-type fault struct {
-	kind error
-	text string
-}
-
-func (f fault) Error() string { return f.text }
-func (f fault) Unwrap() error { return f.kind }
-
-func faultf(kind error, format string, args ...any) error {
-	return fault{kind, fmt.Sprintf(format, args...)}
 }
 
 // Gate decides every tool call under one policy. All that it must remember is in
@@ -179,70 +157,4 @@ func (g *Gate) Policy() *policy.Policy { return g.policy }
 // Store returns the gate's store.
 func (g *Gate) Store() store.Store { return g.store }
 
-// How often Serve does each of its jobs.
-const (
-	approvedEvery = 250 * time.Millisecond
-	catalogEvery  = time.Second
-	expireEvery   = 5 * time.Second
-	pruneEvery    = time.Hour
-)
-
-// Serve does what no call sets off, until ctx ends: it runs the approved calls
-// of servers' tools, expires requests, follows changes to servers' tools, and
-// prunes the store. It returns when the approved calls under way have ended.
-func (g *Gate) Serve(ctx context.Context) {
-	var work sync.WaitGroup
-	every := func(period time.Duration, name string, job func() error) {
-		work.Go(func() {
-			failing := false
-			for tick := time.Tick(period); ctx.Err() == nil; {
-				err := job()
-				if err != nil && !failing && ctx.Err() == nil {
-					g.log.Error("cannot "+name, "error", err)
-				}
-				failing = err != nil
-				select {
-				case <-tick:
-				case <-ctx.Done():
-				}
-			}
-		})
-	}
-	for _, s := range g.sources {
-		every(catalogEvery, "follow a server", func() error { s.follow(ctx); return nil })
-	}
-	every(catalogEvery, "read what is disabled", func() error { _, err := g.Disabled(ctx); return err })
-	every(approvedEvery, "run approved calls", func() error { return g.runApproved(ctx, &work) })
-	every(expireEvery, "expire requests", func() error { return g.expireAll(ctx) })
-	every(pruneEvery, "prune the store", func() error { return g.prune(ctx) })
-	work.Wait()
-	for ended := range g.detached.Range {
-		<-ended.(chan struct{})
-	}
-}
-
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:16]) }
-
-// signal wakes everyone who waits on it.
-type signal struct {
-	mu   sync.Mutex
-	next chan struct{}
-}
-
-func (s *signal) wait() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.next == nil {
-		s.next = make(chan struct{})
-	}
-	return s.next
-}
-
-func (s *signal) fire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.next != nil {
-		close(s.next)
-		s.next = nil
-	}
-}

@@ -1,0 +1,69 @@
+package remit
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"github.com/remit/remit/internal/result"
+	"github.com/remit/remit/internal/rule"
+	"github.com/remit/remit/internal/value"
+	"github.com/remit/remit/policy"
+)
+
+// entry is a tool of the policy, ready to be shown and called.
+type entry struct {
+	*rule.Rule
+	tool   *Tool
+	shown  Definition
+	shaper *result.Shaper
+	// redacts says that part of the result is kept from the model.
+	redacts bool
+	// binding is a hash of all that an approval is bound to, but the call.
+	binding string
+}
+
+func (g *Gate) newEntry(name string, tool *Tool) (*entry, error) {
+	r, err := rule.Compile(g.policy, name, tool.InputSchema)
+	if err != nil {
+		return nil, err
+	}
+	rules := g.policy.Tools[name]
+	server, _ := policy.SplitFrom(r.From)
+	address := g.policy.Servers[server]
+	binding := sha256.Sum256(fmt.Appendf(nil, "%q %q %v %s %x", address.URL, address.Command, address.Auth, rules.Hash(), tool.digest()))
+	e := &entry{
+		Rule: r, tool: tool, binding: hex.EncodeToString(binding[:16]),
+		shaper: result.NewShaper(rules.Result, g.secrets), redacts: len(rules.Result.Redact) > 0,
+		shown: Definition{
+			Name: name, Description: cmp.Or(rules.Description, tool.Description),
+			InputSchema: r.Shown, Extra: shownExtra(tool, rules),
+		},
+	}
+	// A client would hold a redacted or trimmed result to the schema, and reject it.
+	if !e.redacts && rules.Result.MaxBytes == 0 && rules.Result.MaxItems == 0 {
+		e.shown.OutputSchema = tool.OutputSchema
+	}
+	return e, nil
+}
+
+// shownExtra passes on a tool's other members, but not where the policy says otherwise.
+func shownExtra(tool *Tool, rules policy.Tool) map[string]json.RawMessage {
+	extra := maps.Clone(tool.Extra)
+	delete(extra, "execution") // Remit runs no call as a task.
+	given, _ := value.Read(extra["annotations"])
+	annotations, ok := given.(map[string]any)
+	if !ok {
+		annotations = map[string]any{}
+	}
+	if rules.Description != "" {
+		delete(extra, "title")
+		delete(annotations, "title")
+	}
+	annotations["readOnlyHint"] = rules.Effect == policy.Read
+	extra["annotations"] = value.Append(nil, annotations)
+	return extra
+}
