@@ -54,7 +54,7 @@ func (g *Gate) Answer(ctx context.Context, id string, answer Answer) (Approval, 
 		if c.settled(a); answer.Approve {
 			// The call has as long to run as the person had to answer.
 			a.State, a.Expires = string(Approved), c.now.Add(a.Expires.Sub(a.Created))
-			c.Unsettled = append(c.Unsettled, record.Ref{ID: a.ID, Expires: a.Expires})
+			c.Unsettled = append(c.Unsettled, record.Ref{ID: a.ID, Expires: a.Expires, Approved: true})
 		}
 		c.put(a)
 		c.logRequest(a, a.Note)

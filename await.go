@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/remit/remit/internal/record"
@@ -57,14 +58,26 @@ func (r *Run) Await(ctx context.Context, approval string, hold time.Duration) Re
 				return g.storeDown(ctx, err)
 			}
 		}
-		select {
-		case <-held.C:
-			patient = false
-		case <-settled:
-		case <-poll.C:
-		case <-ctx.Done():
+		for waits := true; waits; waits = patient && state == Pending && g.stillPending(ctx, a) {
+			select {
+			case <-held.C:
+				patient = false
+			case <-settled:
+			case <-poll.C:
+			case <-ctx.Done():
+			}
+			settled = g.settled.wait()
 		}
 	}
+}
+
+// stillPending asks the conversation, which is small, since the request holds
+// arguments that may run to megabytes. In doubt it says no.
+func (g *Gate) stillPending(ctx context.Context, a *record.Approval) bool {
+	conv, _ := record.Conversations.Read(ctx, g.store, a.Conversation)
+	return conv != nil && ctx.Err() == nil && slices.ContainsFunc(conv.Unsettled, func(ref record.Ref) bool {
+		return ref.ID == a.ID && !ref.Approved && g.now().Before(ref.Expires)
+	})
 }
 
 // runNow runs an approved call for one who waits for it. If the call cannot be

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/remit/remit"
+	"github.com/remit/remit/internal/record"
+	"github.com/remit/remit/store"
 )
 
 func TestAReplicaWithAnotherPolicyLeavesAnApprovalAlone(t *testing.T) {
@@ -127,6 +130,38 @@ func TestServeWaitsForACallThatAWaiterBegan(t *testing.T) {
 		r.Serve(ctx)
 		if r.request(id).Result == nil {
 			t.Error("Serve returned while the call was under way")
+		}
+	})
+}
+
+// countingStore counts the reads of requests.
+type countingStore struct {
+	store.Store
+	reads atomic.Int64
+}
+
+func (s *countingStore) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	if key.Kind == record.Approvals.Kind {
+		s.reads.Add(1)
+	}
+	return s.Store.Get(ctx, key)
+}
+
+func TestAHeldCallDoesNotKeepReadingItsArguments(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		approver := newRig(t, payPolicy)
+		counted := &countingStore{Store: approver.Store()}
+		s := approver.with(payPolicy, func(c *remit.Config) { c.Store = counted }).start()
+		id := s.asks("pay", amount(1))
+		var whileHeld atomic.Int64
+		time.AfterFunc(10*time.Second, func() {
+			whileHeld.Store(counted.reads.Load())
+			approver.answer(id, true)
+		})
+		began := time.Now()
+		expect(t, "", s.Await(t.Context(), id, time.Minute))
+		if took := time.Since(began); took > 11*time.Second || whileHeld.Load() > 1 {
+			t.Fatalf("it took %v, and read the request %d times while it waited", took, whileHeld.Load())
 		}
 	})
 }

@@ -100,8 +100,9 @@ func (o *Over) Text(used decimal.Decimal) string {
 
 // Ref points to a request, which is of no more concern after Expires.
 type Ref struct {
-	ID      string    `json:"id"`
-	Expires time.Time `json:"expires"`
+	ID       string    `json:"id"`
+	Expires  time.Time `json:"expires"`
+	Approved bool      `json:"approved,omitzero"`
 }
 
 // Result is what came of an approved call. It has the id of its Approval.
