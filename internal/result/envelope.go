@@ -22,7 +22,7 @@ type envelope struct {
 func (o Output) open() envelope {
 	text := o.Text
 	if o.MCP != nil {
-		root := parse(o.MCP)
+		root := parse(string(o.MCP), everything)
 		content := root.get("content")
 		if root.is('{') && (content == nil || content.is('n')) {
 			root.drop("content")

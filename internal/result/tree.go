@@ -1,11 +1,7 @@
 package result
 
 import (
-	"bytes"
-	"errors"
-	"io"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,57 +17,6 @@ type node struct {
 	// text is a string's meaning, or any other scalar as it was spelled.
 	text     string
 	children []*node
-}
-
-// parse returns nil if data is not one JSON value.
-func parse(data []byte) *node {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	n, err := readNode(dec)
-	if err != nil {
-		return nil
-	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil
-	}
-	return n
-}
-
-// parseDocument returns nil unless text is a JSON object or list.
-func parseDocument(text string) *node {
-	text = strings.TrimLeft(text, "\ufeff \t\r\n")
-	if text == "" || text[0] != '{' && text[0] != '[' {
-		return nil
-	}
-	return parse([]byte(text))
-}
-
-func readNode(dec *jsontext.Decoder) (*node, error) {
-	token, err := dec.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	n := &node{kind: token.Kind()}
-	if n.kind != '{' && n.kind != '[' {
-		n.text = token.String()
-		return n, nil
-	}
-	for dec.PeekKind() != '}' && dec.PeekKind() != ']' {
-		name := ""
-		if n.kind == '{' {
-			if token, err = dec.ReadToken(); err != nil {
-				return nil, err
-			}
-			name = token.String()
-		}
-		child, err := readNode(dec)
-		if err != nil {
-			return nil, err
-		}
-		child.name = name
-		n.children = append(n.children, child)
-	}
-	_, err = dec.ReadToken()
-	return n, err
 }
 
 func (n *node) append(dst []byte) []byte {

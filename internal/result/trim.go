@@ -29,13 +29,14 @@ func (e envelope) trim(maxItems, maxBytes int) {
 		if trimmed {
 			room = roomBesideNote
 		}
-		if e.size() > room {
+		if !e.fits(room) {
 			e.strip()
 		}
-		if e.size() > room && e.textCopiesStructured() {
+		// If the text alone is too long, it matters not what else could go.
+		if e.blocksSize() <= room && !e.fits(room) && e.textCopiesStructured() {
 			e.root.drop(structuredKey)
 		}
-		if e.size() > room {
+		if !e.fits(room) {
 			e.capBytes(roomBesideNote)
 			trimmed = true
 		}
@@ -92,23 +93,27 @@ func capLists(n *node, limit int) bool {
 	return cut
 }
 
-// size counts what could reach the model: all but the protocol's own words.
-func (e envelope) size() int {
-	size := -1
-	for _, block := range e.content.children {
-		size += blockSize(block) + len("\n")
-	}
-	size = max(size, 0)
+// fits counts what could reach the model: all but the protocol's own words.
+func (e envelope) fits(room int) bool {
+	size := e.blocksSize()
 	for _, member := range e.root.children {
 		switch {
-		case member == e.content, isFlag(member):
+		case size > room, member == e.content, isFlag(member):
 		case member.name == structuredKey:
 			size += len(member.append(nil))
 		default:
 			size += len(member.name) + len(member.append(nil))
 		}
 	}
-	return size
+	return size <= room
+}
+
+func (e envelope) blocksSize() int {
+	size := -1
+	for _, block := range e.content.children {
+		size += blockSize(block) + len("\n")
+	}
+	return max(size, 0)
 }
 
 // isFlag reports whether a member of a result is one of the protocol's own,
@@ -149,7 +154,7 @@ func (e envelope) capBytes(room int) {
 
 // shorten returns the start of text, in at most room bytes. JSON stays JSON.
 func shorten(text string, room int) string {
-	if document := parseDocument(text); document != nil {
+	if document := parseStart(text, room); document != nil {
 		start, _ := document.appendStart(nil, room)
 		return string(start)
 	}

@@ -47,3 +47,14 @@ func FuzzExpandKeepsEscapedText(f *testing.F) {
 		}
 	})
 }
+
+func TestCheckBare(t *testing.T) {
+	for text, want := range map[string]string{
+		"$$USER:$$KEY $$A": "$USER:$KEY $A", "pa$SWORD $2b$X $argon2id$v=19": "pa$SWORD $2b$X $argon2id$v=19",
+		"Bearer $KEY": "", "$$USER:$KEY": "",
+	} {
+		if got, err := CheckBare(text); got != want || (err == nil) == (want == "") {
+			t.Errorf("%q gave %q, %v", text, got, err)
+		}
+	}
+}
