@@ -117,6 +117,23 @@ def test_a_function_with_no_schema_is_explained():
             Function(function)
 
 
+def test_methods_share_a_schema_but_not_an_object():
+    @dataclass
+    class Account:
+        owner: str
+
+        def pay(self, amount: int) -> str:
+            return self.owner
+
+    first, second = (Function(Account(owner).pay) for owner in ("customer-17", "customer-42"))
+    assert first.definition["inputSchema"] is second.definition["inputSchema"]
+    assert (first.run(1), second.run(1)) == ("customer-17", "customer-42")
+    with pytest.raises(TypeError, match="self"):
+        Function(Account.pay)
+
+
 def test_results_become_exact_json():
     value = {date(2027, 1, 31): [Line(unitPrice=Decimal("1.10")), Address("Pūne\ud800"), float("nan")]}
     assert _exact.output(value) == '{"2027-01-31":[{"unitPrice":1.10,"colour":"red"},{"town":"Pūne?"},null]}'
+    mixed = [True, False, None, 1, 0, enum.IntEnum("Size", "S").S, enum.StrEnum("Kind", "A").A, 1e22, '"\n']
+    assert _exact.output(mixed) == r'[true,false,null,1,0,1,"a",1e+22,"\"\n"]'

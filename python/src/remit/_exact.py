@@ -3,13 +3,14 @@
 import json
 import math
 from decimal import Decimal
+from json.encoder import encode_basestring as _string
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 _anything: TypeAdapter[Any] = TypeAdapter(Any)
-_scalar = json.JSONEncoder(ensure_ascii=False).encode
+_LITERALS = {None: "null", True: "true", False: "false"}
 
 
 def _fraction(text: str) -> float | Decimal:
@@ -24,15 +25,20 @@ decode = json.JSONDecoder(parse_float=_fraction).decode
 def encode(value: object, *, non_finite: str = "NaN") -> str:
     """Writes JSON, with a Decimal as a number. By default NaN stays the invalid JSON that it is."""
 
+    # The commonest types come first, since a large result is written here item by item.
     def write(v: object) -> str:
+        if isinstance(v, str):
+            return _string(v)
+        if isinstance(v, dict):
+            return "{" + ",".join([f"{_string(name(k))}:{write(item)}" for k, item in v.items()]) + "}"
+        if v is None or isinstance(v, bool):
+            return _LITERALS[v]
+        if isinstance(v, int):
+            return int.__repr__(v)
+        if isinstance(v, float):
+            return float.__repr__(v) if math.isfinite(v) else non_finite
         if isinstance(v, Decimal):
             return str(v) if v.is_finite() else non_finite
-        if isinstance(v, float) and not math.isfinite(v):
-            return non_finite
-        if v is None or isinstance(v, str | int | float):
-            return _scalar(v)
-        if isinstance(v, dict):
-            return "{" + ",".join(f"{_scalar(name(k))}:{write(item)}" for k, item in v.items()) + "}"
         if isinstance(v, list | tuple | set | frozenset):
             return "[" + ",".join(map(write, v)) + "]"
         return write(to_jsonable_python(v))

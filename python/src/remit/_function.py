@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from typing import Annotated, Any
+from weakref import WeakKeyDictionary
 
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -31,30 +32,10 @@ class Function:
         if not (inspect.isfunction(function) or inspect.ismethod(function)):
             raise TypeError(f"{function} is not a function; pass the plain function, with no framework's decorator")
         self.name, self.run = function.__name__, function
-        hints = typing.get_type_hints(function, include_extras=True)
-        # Fields are numbered, because a parameter may have a name that pydantic keeps for itself.
-        fields: dict[str, Any] = {
-            f"p{i}": self._field(parameter, hints)
-            for i, parameter in enumerate(inspect.signature(function).parameters.values())
-        }
-        try:
-            self._model = pydantic.create_model(self.name, __config__=pydantic.ConfigDict(extra="forbid"), **fields)
-            schema = self._model.model_json_schema(schema_generator=_Schema)
-        except pydantic.PydanticUserError as error:
-            raise TypeError(f"a parameter of {self.name} has a type that JSON cannot hold") from error
-        del schema["title"]
+        known = _methods if inspect.ismethod(function) else _functions
+        key = function.__func__ if inspect.ismethod(function) else function
+        self._model, schema = known.get(key) or known.setdefault(key, _parameters(function))
         self.definition = {"name": self.name, "description": inspect.getdoc(function) or "", "inputSchema": schema}
-
-    def _field(self, parameter: inspect.Parameter, hints: Mapping[str, Any]) -> tuple[Any, Any]:
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise TypeError(f"{self.name} must take each argument by a name of its own, and {parameter} does not")
-        if parameter.name not in hints:
-            raise TypeError(f"the parameter {parameter.name} of {self.name} needs a type hint")
-        hint = hints[parameter.name]
-        if text := next((note for note in getattr(hint, "__metadata__", ()) if isinstance(note, str)), None):
-            hint = Annotated[hint, pydantic.Field(description=text)]
-        default = ... if parameter.default is parameter.empty else parameter.default
-        return Annotated[hint, pydantic.Field(alias=parameter.name)], default
 
     def arguments(self, final: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the final arguments in the types that the function asks for."""
@@ -66,6 +47,42 @@ class Function:
             if not _same(given, typed[name]):
                 raise UnfitArgument(name)
         return typed
+
+
+_Parameters = tuple[type[pydantic.BaseModel], JsonSchemaValue]
+
+# A model takes about a millisecond to build, and a host declares its functions for every run.
+_functions: WeakKeyDictionary[object, _Parameters] = WeakKeyDictionary()
+_methods: WeakKeyDictionary[object, _Parameters] = WeakKeyDictionary()
+
+
+def _parameters(function: Callable[..., object]) -> _Parameters:
+    """Returns a model of the function's parameters, and its schema."""
+    name, hints = function.__name__, typing.get_type_hints(function, include_extras=True)
+    # Fields are numbered, because a parameter may have a name that pydantic keeps for itself.
+    fields: dict[str, Any] = {
+        f"p{i}": _field(name, parameter, hints)
+        for i, parameter in enumerate(inspect.signature(function).parameters.values())
+    }
+    try:
+        model = pydantic.create_model(name, __config__=pydantic.ConfigDict(extra="forbid"), **fields)
+        schema = model.model_json_schema(schema_generator=_Schema)
+    except pydantic.PydanticUserError as error:
+        raise TypeError(f"a parameter of {name} has a type that JSON cannot hold") from error
+    del schema["title"]
+    return model, schema
+
+
+def _field(function: str, parameter: inspect.Parameter, hints: Mapping[str, Any]) -> tuple[Any, Any]:
+    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+        raise TypeError(f"{function} must take each argument by a name of its own, and {parameter} does not")
+    if parameter.name not in hints:
+        raise TypeError(f"the parameter {parameter.name} of {function} needs a type hint")
+    hint = hints[parameter.name]
+    if text := next((note for note in getattr(hint, "__metadata__", ()) if isinstance(note, str)), None):
+        hint = Annotated[hint, pydantic.Field(description=text)]
+    default = ... if parameter.default is parameter.empty else parameter.default
+    return Annotated[hint, pydantic.Field(alias=parameter.name)], default
 
 
 class _Schema(GenerateJsonSchema):
