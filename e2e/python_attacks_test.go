@@ -24,8 +24,61 @@ import (
 
 func TestPythonHoldsAgainstTheRedTeam(t *testing.T) {
 	t.Parallel()
-	host := startPythonHost(t)
-	redteam.Holds(t, func(t testing.TB, s *shop.Shop) redteam.Door {
+	redteam.Holds(t, throughPython(startPythonHost(t), false))
+}
+
+func TestPythonAgreesWithTheGate(t *testing.T) {
+	t.Parallel()
+	redteam.Agree(t, throughPython(startPythonHost(t), true), func(t testing.TB, s *shop.Shop) redteam.Door {
+		gate, err := remit.New(remit.Config{Policy: shop.Policy(""), Tools: s.Tools(), Secrets: []string{redteam.Key}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return &bareGate{gate: gate}
+	})
+}
+
+// bareGate is Run.Call, with no door before it.
+type bareGate struct {
+	gate *remit.Gate
+	run  *remit.Run
+}
+
+func (g *bareGate) Start(ctx context.Context, request remit.Request) (_ string, err error) {
+	if g.run, err = g.gate.Start(ctx, request); err != nil {
+		return "", err
+	}
+	return g.run.ID(), nil
+}
+
+func (g *bareGate) Tools(ctx context.Context) ([]remit.Definition, error) {
+	return g.run.Tools(ctx), nil
+}
+
+func (g *bareGate) Handoff(_ context.Context, to string) error {
+	if next, err := g.run.As(to); err == nil {
+		g.run = next
+	}
+	return nil
+}
+
+func (g *bareGate) Turn(ctx context.Context, calls []agent.Call) (results []remit.Result, _ error) {
+	for _, c := range calls {
+		results = append(results, g.run.Call(ctx, c.Tool, json.RawMessage(c.Args)))
+	}
+	return results, nil
+}
+
+func (g *bareGate) Answer(ctx context.Context, id string, call agent.Call, by remit.User, approve bool) (remit.Result, error) {
+	if _, err := g.gate.Answer(ctx, id, remit.Answer{By: by, Approve: approve}); err != nil {
+		return remit.Result{}, err
+	}
+	return g.run.Call(ctx, call.Tool, json.RawMessage(call.Args)), nil
+}
+
+// throughPython makes the calls of a turn all at once, unless inOrder.
+func throughPython(host *pythonHost, inOrder bool) redteam.Opener {
+	return func(t testing.TB, s *shop.Shop) redteam.Door {
 		gate, err := remit.New(remit.Config{Policy: shop.Policy(""), HostFunctions: true, Secrets: []string{redteam.Key}})
 		if err != nil {
 			t.Fatal(err)
@@ -46,8 +99,8 @@ func TestPythonHoldsAgainstTheRedTeam(t *testing.T) {
 		})
 		server := httptest.NewServer(mux)
 		t.Cleanup(server.Close)
-		return &pythonDoor{host, gate, pythonCommand{URL: server.URL, Token: token}}
-	})
+		return &pythonDoor{host, gate, pythonCommand{URL: server.URL, Token: token, InOrder: inOrder}}
+	}
 }
 
 // pythonHost is tests/play_attacks.py, which all the attacks share.
@@ -61,6 +114,7 @@ type pythonCommand struct {
 	URL, Token, Run, Agent, Resume string
 	Start                          map[string]any
 	Calls                          [][2]string
+	InOrder                        bool
 }
 
 type pythonAnswer struct {

@@ -64,8 +64,10 @@ async def obey(remit: Remit, command: dict[str, Any]) -> dict[str, object]:
     toolbox = await remit.run(command["Run"]).aguard(shop_functions(command["URL"]), agent=command["Agent"])
     if approval := command.get("Resume"):
         results = [await toolbox.aresume(approval)]
+    elif command["InOrder"]:
+        results = [await toolbox.acall(*call) for call in command["Calls"] or []]
     else:
-        results = await asyncio.gather(*(toolbox.acall(*call) for call in command.get("Calls") or []))
+        results = await asyncio.gather(*(toolbox.acall(*call) for call in command["Calls"] or []))
     return {
         "Tools": [
             {"name": d.name, "description": d.description, "inputSchema": d.parameters} for d in toolbox.definitions
