@@ -60,15 +60,15 @@ func (s *Shaper) Apply(o Output) Output {
 	return Output{MCP: e.root.append(make([]byte, 0, len(o.MCP))), IsError: o.IsError}
 }
 
-// mayForge reports whether raw may hold decisionKey, in any case and however
-// JSON spells it. It looks no further than the s, which has a third case.
+// mayForge reports whether raw may hold decisionKey, in any case, unless it is
+// already suspect. It stops short of the s, which has a third case.
 func mayForge(raw []byte) bool {
 	for rest, found := raw, true; found; {
 		if _, rest, found = bytes.Cut(rest, []byte("/")); len(rest) >= 4 && bytes.EqualFold(rest[:4], []byte("deci")) {
 			return true
 		}
 	}
-	return secret.OverEscaped(raw)
+	return false
 }
 
 func (e envelope) dropDecision() {

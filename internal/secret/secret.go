@@ -70,11 +70,18 @@ func spellings(v string) []string {
 	return all
 }
 
-// Suspect reports whether raw may hold a credential, even one cut in two. It
-// reads only a sample of raw, so it is far cheaper than parsing.
+// Suspect reports whether raw may hold a credential, even one cut in two, or has
+// needless escapes. If not, a search of its bytes finds any word that it holds as
+// JSON. This is far cheaper than parsing.
 func (s *Set) Suspect(raw []byte) bool {
-	return s.suspect(unsafe.String(unsafe.SliceData(raw), len(raw)))
+	if s == nil || s.sieve == nil {
+		return overEscapedJSON(raw)
+	}
+	return s.sieve.catches(view(raw))
 }
+
+// view is raw as a string that must not be kept.
+func view(raw []byte) string { return unsafe.String(unsafe.SliceData(raw), len(raw)) }
 
 func (s *Set) suspect(text string) bool {
 	return s != nil && s.sieve != nil && s.sieve.catches(text)
@@ -120,7 +127,7 @@ func (s *Set) Parts(parts []string) []string {
 // JSON masks the credentials in the keys, strings and numbers of a JSON text,
 // which stays valid. If there are none, it returns raw itself.
 func (s *Set) JSON(raw []byte) []byte {
-	if !s.Suspect(raw) {
+	if !s.suspect(view(raw)) {
 		return raw
 	}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

@@ -146,7 +146,7 @@ func TestOverEscapedAtAnyPlace(t *testing.T) {
 		for after := range 20 {
 			for escape, want := range map[string]bool{`\u0061`: true, `\u002F`: true, `\u003c`: false, `\u0161`: false} {
 				raw := `\n` + strings.Repeat(" ", before) + escape + strings.Repeat(" ", after)
-				if OverEscaped([]byte(raw)) != want {
+				if NewSet().Suspect([]byte(raw)) != want {
 					t.Fatalf("%q is not %v", raw, want)
 				}
 			}

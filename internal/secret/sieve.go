@@ -90,7 +90,7 @@ func (s *sieve) catches(text string) bool {
 			}
 		}
 	}
-	return overEscapedURL(text) || OverEscaped(unsafe.Slice(unsafe.StringData(text), len(text)))
+	return overEscapedURL(text) || overEscapedJSON(unsafe.Slice(unsafe.StringData(text), len(text)))
 }
 
 // overEscapedURL reports whether text percent-encodes an unreserved character.
@@ -107,9 +107,9 @@ func overEscapedURL(text string) bool {
 	}
 }
 
-// OverEscaped reports whether raw spells an unreserved character or a slash as
-// a \u escape. If not, a search of the bytes finds any word that JSON holds.
-func OverEscaped(raw []byte) bool {
+// overEscapedJSON reports whether raw spells an unreserved character or a slash
+// as a \u escape.
+func overEscapedJSON(raw []byte) bool {
 	const ones = 0x0101010101010101
 	for at := bytes.IndexByte(raw, '\\'); at >= 0 && at < len(raw); at += 8 {
 		// JSON quoted in JSON is so thick with backslashes that bytes.Index is
