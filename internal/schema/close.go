@@ -7,6 +7,8 @@ import (
 	"github.com/remit/remit/internal/value"
 )
 
+var notListed = never("the tool does not list it")
+
 // close returns n with every object closed that lists properties and does not
 // itself allow others. It only ever tightens n.
 //
@@ -81,7 +83,7 @@ func (b *builder) closeOnce(n node) node {
 	if slices.ContainsFunc(parts, func(part node) bool { return len(get[members](part, "properties")) > 0 }) {
 		n["properties"] = b.properties(n, parts)
 		if !allowsOthers(parts) {
-			n["additionalProperties"] = never("the tool does not list it")
+			n["additionalProperties"] = notListed
 		}
 	}
 	return n

@@ -40,7 +40,8 @@ func (b *builder) readOwn(raw []byte) (node, error) {
 		return node{}, nil
 	}
 	doc := &document{root: root, order: map[string][]string{}, named: map[string]string{}, defs: map[string]*def{}}
-	if err := doc.index(jsontext.NewDecoder(bytes.NewBuffer(raw)), nil); err != nil {
+	// Read has refused duplicate names.
+	if err := doc.index(jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true)), nil); err != nil {
 		return nil, err
 	}
 	r := &reader{doc: doc}

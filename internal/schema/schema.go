@@ -307,7 +307,7 @@ func (s *Schema) shown(root node) node {
 			required = append(required, a.name)
 		}
 	}
-	out["type"], out["properties"], out["additionalProperties"] = []string{"object"}, properties, never("")
+	out["type"], out["properties"], out["additionalProperties"] = []string{"object"}, properties, notListed
 	if len(required) > 0 {
 		out["required"] = required
 	}

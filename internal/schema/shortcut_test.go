@@ -26,7 +26,7 @@ func TestShortcutPassesOnlyWhatTheValidatorDoes(t *testing.T) {
 	g, passed := generator{Rand: rand.New(rand.NewPCG(5, 6))}, 0
 	for range 1000 {
 		s, err := Narrow([]byte(canonical(g.tool())), Narrowing{Args: pick(g, nil, map[string]any{"x": g.schema(g.IntN(2), false)})})
-		for i := 0; err == nil && i < 60; i++ {
+		for i := 0; err == nil && len(s.args) > 0 && i < 60; i++ {
 			if quick, _ := agree(t, s, pick(g, s.args...), g.value(2)); quick {
 				passed++
 			}
