@@ -71,6 +71,7 @@ func (c *conversation) owned(name string) string { return c.Scope() + "/" + name
 // begin makes run the one that goes on.
 func (c *conversation) begin(run *record.Run) {
 	c.Run, c.Stop, c.Spend, c.Clock, c.Waiting = run.ID, "", nil, c.now.UnixMicro(), false
+	run.Tainted = c.Tainted
 	c.tx.Put(record.Runs.Key(run.ID), run)
 }
 

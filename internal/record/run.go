@@ -28,6 +28,8 @@ type Run struct {
 	Request      string    `json:"request,omitempty"`
 	Standing     bool      `json:"standing,omitzero"`
 	Started      time.Time `json:"started"`
+	// Tainted says that its conversation was tainted when it began.
+	Tainted bool `json:"tainted,omitzero"`
 
 	// Stop and Spend are set when it ends.
 	Stop  string  `json:"stop,omitempty"`

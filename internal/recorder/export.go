@@ -3,11 +3,11 @@ package recorder
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/remit/remit"
+	"github.com/remit/remit/internal/record"
 	"github.com/remit/remit/internal/value"
 	"github.com/remit/remit/review"
 	"github.com/remit/remit/store"
@@ -63,14 +63,10 @@ func spansOf(ctx context.Context, s store.Store, query store.AuditQuery) ([]*spa
 // the log is left, which has neither the request nor the user's claims.
 func startOf(ctx context.Context, gate *remit.Gate, s *span) (review.Recording, error) {
 	r := review.Recording{ID: value.AppendString(nil, s.run), Agent: s.agent, User: remit.User{ID: s.user}, Tainted: true}
-	run, err := gate.Run(ctx, s.run)
-	if errors.Is(err, remit.ErrNotFound) {
-		return r, nil
-	} else if err != nil {
-		return r, err
+	run, err := record.Runs.Read(ctx, gate.Store(), s.run)
+	if run != nil {
+		r.Agent, r.Request, r.User, r.Tainted = run.Agent, run.Request, remit.User{ID: run.User, Claims: run.Claims}, run.Tainted
 	}
-	status, err := run.Summary(ctx)
-	r.Agent, r.Request, r.User, r.Tainted = run.Agent(), status.Request, run.User(), status.Standing
 	return r, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"slices"
 	"testing"
 
 	"github.com/remit/remit"
@@ -99,5 +100,26 @@ func TestExportWritesASelectedRunWholeAndReadsOnlyItsSpan(t *testing.T) {
 	}
 	if want := (store.AuditQuery{Run: "a", After: 1, Before: 6}); len(log.queries) != 1 || log.queries[0] != want {
 		t.Errorf("the queries were %+v", log.queries)
+	}
+}
+
+func TestExportKeepsTheTaintThatARunBeganWith(t *testing.T) {
+	gate, err := remit.New(remit.Config{Policy: &policy.Policy{Agents: map[string]policy.Agent{"a": {}}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := remit.Request{Agent: "a", User: remit.User{ID: "customer-17"}}
+	for _, request.Tainted = range []bool{false, true, false} {
+		run, err := gate.Start(t.Context(), request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		run.Call(t.Context(), "anything", nil)
+		request.After = run.ID()
+	}
+	var got []bool
+	err = Export(t.Context(), gate, store.AuditQuery{}, func(r review.Recording) error { got = append(got, r.Tainted); return nil })
+	if want := []bool{false, true, true}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
