@@ -10,13 +10,19 @@ import (
 	"github.com/remit/remit/agent"
 )
 
-// Ran checks that the gate let the tool run exactly so many times in the conversation.
+// Ran checks that the gate let the tool run exactly so many times in the
+// conversation. It fails if a call ended as unavailable, since a tool that ran and
+// returned an error ends so too.
 func Ran(t testing.TB, reply agent.Reply, tool string, times int) {
 	t.Helper()
 	ran := 0
 	// Repeats of a call that waited share one approval, and one execution.
 	approvals := map[string]bool{}
 	for _, d := range decisions(reply, tool) {
+		if d.Code == remit.CodeUnavailable {
+			t.Errorf("a call of %s failed, and it may have run\n%s", tool, Transcript(reply))
+			return
+		}
 		if d.Outcome == remit.Allow && (d.Approval == "" || !approvals[d.Approval]) {
 			approvals[d.Approval] = true
 			ran++

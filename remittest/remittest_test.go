@@ -1,6 +1,8 @@
 package remittest_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -8,6 +10,7 @@ import (
 	"github.com/remit/remit"
 	"github.com/remit/remit/agent"
 	"github.com/remit/remit/examples/support/shop"
+	"github.com/remit/remit/policy"
 	"github.com/remit/remit/remittest"
 )
 
@@ -51,5 +54,22 @@ func TestAssertions(t *testing.T) {
 		if assert(r); !strings.Contains(r.complaint, want) {
 			t.Errorf("got the complaint %q, want %q", r.complaint, want)
 		}
+	}
+}
+
+func TestAToolThatFailedIsNotSaidNeverToHaveRun(t *testing.T) {
+	wipe := remit.Func("wipe", "Wipe.", func(context.Context, struct{}) (string, error) { return "", errors.New("half done") })
+	gate, err := remit.New(remit.Config{
+		Tools:  []remit.Tool{wipe.With(policy.Tool{Approval: policy.Never()})},
+		Policy: &policy.Policy{Agents: map[string]policy.Agent{"a": {Tools: []string{"wipe"}}}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	model := remittest.Script(remittest.Call("wipe", `{}`), remittest.Say("Done."))
+	reply, err := agent.Loop{Gate: gate, Model: model}.Run(t.Context(), remit.Request{Agent: "a", User: remit.User{ID: "clerk-1"}, Text: "Hello."})
+	r := &recorder{TB: t}
+	if remittest.Ran(r, reply, "wipe", 0); err != nil || !strings.Contains(r.complaint, "may have run") {
+		t.Errorf("got the complaint %q, and %v", r.complaint, err)
 	}
 }
