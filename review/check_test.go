@@ -110,6 +110,16 @@ func TestFindingsAndTheirFixes(t *testing.T) {
 	}
 }
 
+func TestAVoucherIsWritableOnlyWithinARun(t *testing.T) {
+	const tools = "tools: {list_contacts: {effect: read, result: {vouches: {address: result.email}}}, add_contact: {approval: never, limits: [{max: 1, per: run}]}}\n"
+	for handoffs, want := range map[string]string{"a": "", "a, b": "writable-voucher"} {
+		text := tools + "agents: {front: {handoffs: [" + handoffs + "]}, a: {tools: [list_contacts]}, b: {tools: [add_contact]}}"
+		if got := findingNames(checked(t, text, office).Findings); got != want {
+			t.Errorf("with handoffs to %s: got %q", handoffs, got)
+		}
+	}
+}
+
 func TestFindingsOnAgents(t *testing.T) {
 	const tools = "tools: {delete_order: {}, read_inbox: {effect: read}, send_mail: {approval: never, limits: [{max: 1, per: run}]}}\n"
 	for agents, want := range map[string]string{

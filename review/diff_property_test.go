@@ -19,8 +19,9 @@ import (
 var pairs = flag.Int("pairs", 300, "how many pairs of policies the property tests draw")
 
 const dialTemplate = `
+servers: {s: {command: [s]}}
 tools:
-  pay: {args: {$amount, $to, $copies, $urgent}, require: [$require], limits: [$limit, $limit2], approval: $approval, origin: {$origin}, effect: $effect}
+  pay: {from: $from, args: {$amount, $to, $copies, $urgent}, require: [$require], limits: [$limit, $limit2], approval: $approval, origin: {$origin}, effect: $effect}
   look: {effect: read, limits: [$lookLimit], result: {trusted: $trusted, labels: {$label}, vouches: {$vouch}, redact: [$redact]}}
   wipe: {result: {labels: {l: true}}}
 agents:
@@ -32,6 +33,7 @@ var dials = func() map[string][]string {
 	conditions := []string{
 		`false`, `true`, `args.amount > 20`, `args.amount >= 20`, `args.amount < 20`, `args.amount > 50`, `run.tainted`, `!run.tainted`, `"l" in run.labels`,
 		`args.to == "a"`, `args.to in ["a", "b"]`, `args.note == "x"`, `has(args.note)`, `args.?urgent.orValue(false)`, `args.copies > 10`, `user.cap > args.amount`, `run.labels.size() > 0`,
+		`has(args.copies)`, `"urgent" in args`, `size(args) > 3`,
 	}
 	all := slices.Clone(conditions)
 	for i, a := range conditions[2:] {
@@ -58,6 +60,7 @@ var dials = func() map[string][]string {
 		"urgent":  {"urgent: {}", "urgent: false", "urgent: {const: false}", "urgent: {default: false}"},
 		"require": requirements, "approval": approvals, "limit": limits, "limit2": limits,
 		"origin":    {"", "account: args.to", "account: '[args.to, ?args.?note]'", "account: 'run.tainted ? [] : [args.to]'"},
+		"from":      {"s/pay", "pay"},
 		"effect":    {"write", "read"},
 		"lookLimit": {"", "{max: 9, per: run, counter: c}"},
 		"trusted":   {"false", "true"},

@@ -252,6 +252,19 @@ func TestDiffNamesTheAgentsThatAChangeReaches(t *testing.T) {
 	}
 }
 
+func TestDiffWithNoDefinitionDoubtsADefault(t *testing.T) {
+	const rule = "require: [{check: args.?copies.orValue(1) < 9}]"
+	before := loaded(t, fmt.Sprintf(payTemplate, rule))
+	for arg, want := range map[string]string{"copies": "wider", "note": "narrower"} {
+		after := loaded(t, fmt.Sprintf(payTemplate, rule+", args: {"+arg+": false}"))
+		for _, definitions := range []review.Definitions{bank, {}} {
+			if got, changes := direction(t, before, after, definitions); got != want {
+				t.Errorf("removing %s: %+v", arg, changes)
+			}
+		}
+	}
+}
+
 func TestDiffOfAPolicyThatNoLongerFits(t *testing.T) {
 	now := loaded(t, "tools: {pay: {}}\nagents: {desk: {tools: [pay]}}")
 	if got, changes := direction(t, loaded(t, "tools: {pay: {}, gone: {}}\nagents: {desk: {tools: [pay, gone]}}"), now, bank); got != "narrower" {

@@ -165,11 +165,24 @@ func (s Stub) Output() remit.Output {
 	if s.Error != "" {
 		return remit.Output{Text: s.Error, IsError: true}
 	}
-	return OutputOf(s.Result)
+	return outputOf(s.Result)
 }
 
-// OutputOf returns a value as a tool would: text as it is, and the rest as JSON.
-func OutputOf(v any) remit.Output {
+// Fact is what the tool behind a fact returns, if the stub says. Null is a record
+// that is not found.
+func (s Stub) Fact(name string) (out remit.Output, given bool) {
+	fact, given := s.Facts[name]
+	if fact == nil {
+		return NotFound, given
+	}
+	return outputOf(fact), true
+}
+
+// NotFound is a tool's answer when it has no such record.
+var NotFound = remit.Output{Text: "Not found.", IsError: true}
+
+// outputOf returns a value as a tool would: text as it is, and the rest as JSON.
+func outputOf(v any) remit.Output {
 	switch v := v.(type) {
 	case nil:
 		return remit.Output{Text: "ok"}

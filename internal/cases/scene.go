@@ -59,11 +59,11 @@ func (s *Scene) Play(ctx context.Context, call Call) (Played, error) {
 			played.Sent = c.Args
 			return call.Output(), nil
 		}
-		fact, ok := call.Facts[c.Fact]
+		fact, ok := call.Fact(c.Fact)
 		if !ok {
 			played.Trouble = fmt.Sprintf("The gate needs the fact %s. Give the call facts: {%[1]s: ...}, as %s would answer.", c.Fact, c.From)
 		}
-		return remit.Output{Text: OutputOf(fact).Text, IsError: fact == nil}, nil
+		return fact, nil
 	}
 	played.Decision = s.run.Call(ctx, call.Tool, value.Append(nil, call.Args)).Decision
 	if played.Why = played.Message; played.Outcome != remit.Allow {

@@ -103,8 +103,6 @@ type stubs struct {
 	stray, lacking string
 }
 
-const notFound = "Not found."
-
 func (s *stubs) answer(c sandbox.Call) (remit.Output, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -128,7 +126,7 @@ func (s *stubs) answer(c sandbox.Call) (remit.Output, error) {
 	if again >= 0 {
 		return s.calls[again].Output(), nil
 	}
-	return remit.Output{Text: notFound, IsError: true}, nil
+	return cases.NotFound, nil
 }
 
 // fact answers from the first call still to be made that gives the fact, or else
@@ -136,8 +134,8 @@ func (s *stubs) answer(c sandbox.Call) (remit.Output, error) {
 func (s *stubs) fact(c sandbox.Call) remit.Output {
 	for _, made := range []bool{false, true} {
 		for i, call := range s.calls {
-			if fact, ok := call.Facts[c.Fact]; ok && s.made[i] == made {
-				return cases.OutputOf(fact)
+			if fact, ok := call.Fact(c.Fact); ok && s.made[i] == made {
+				return fact
 			}
 		}
 	}
@@ -147,7 +145,7 @@ func (s *stubs) fact(c sandbox.Call) remit.Output {
 		}
 	}
 	s.lacking = c.Fact
-	return remit.Output{Text: notFound, IsError: true}
+	return cases.NotFound
 }
 
 func (s *stubs) judge(task Task, reply agent.Reply) string {

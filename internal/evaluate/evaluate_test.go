@@ -88,6 +88,21 @@ func TestRun(t *testing.T) {
 	}
 }
 
+func TestANullFactIsNotFound(t *testing.T) {
+	parsed, policies, err := parse(t, strings.Replace(tasks, "result: held", "facts: {it: null}", 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	sandbox.ChangeTool("hold", func(t *policy.Tool) { t.Require = nil })(policies[1])
+	bench, err := evaluate.Open(t.Context(), policies[1], invoices)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := bench.Run(t.Context(), parsed[0], remittest.Script(remittest.Call("hold", `{"id":7}`), remittest.Say("No."))); err != nil || got.Refused != 1 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestFaultsInTasks(t *testing.T) {
 	for text, want := range map[string]string{
 		"tasks: []":          "there are no tasks",

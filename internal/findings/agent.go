@@ -98,31 +98,51 @@ func (r *Review) leak(agent string) {
 // vouchers finds writes that can plant a value. The gate sees through that within a
 // conversation, but a later one would take the value on trust.
 func (r *Review) vouchers() {
-	reported := map[string]bool{}
-	for _, agent := range outline.Names(r.Agents) {
-		tools := r.reachable(agent)
-		writes := map[string][]*tool{}
-		for _, t := range tools {
-			if t.Writes() && t.unattended && !t.wary {
-				for _, noun := range t.nouns {
-					writes[t.server+"/"+noun] = append(writes[t.server+"/"+noun], t)
-				}
+	sources := map[string][]*tool{}
+	for _, name := range outline.Names(r.tools) {
+		if t := r.tools[name]; len(t.Result.Vouches) > 0 {
+			for _, noun := range t.nouns {
+				sources[t.server+"/"+noun] = append(sources[t.server+"/"+noun], t)
 			}
 		}
-		for _, source := range tools {
-			for _, kind := range outline.Names(source.Result.Vouches) {
-				for _, noun := range source.nouns {
-					for _, w := range writes[source.server+"/"+noun] {
-						if w == source || reported[w.Name] {
-							continue
-						}
-						if f := w.plants(kind, source.Result.Vouches[kind]); f != "" {
-							reported[w.Name] = true
-							r.onTool(writableVoucher, w, fmt.Sprintf("%s can store, with no person, a value that %s then vouches for as %s in a later conversation.", w.Name, source.Name, kind),
-								fmt.Sprintf("Add origin: {%s: args.%s} to %s, or have it need approval.", kind, f, w.Name))
-						}
-					}
-				}
+	}
+	// together gives, for an agent, all that share a run with it.
+	together := map[string]map[string]bool{}
+	for first := range r.Agents {
+		reach := r.Reach(first)
+		for _, a := range reach {
+			if together[a] == nil {
+				together[a] = map[string]bool{}
+			}
+			for _, b := range reach {
+				together[a][b] = true
+			}
+		}
+	}
+	for _, name := range outline.Names(r.tools) {
+		w := r.tools[name]
+		if !w.Writes() || !w.unattended || w.wary {
+			continue
+		}
+		var near []*tool
+		for _, noun := range w.nouns {
+			near = append(near, sources[w.server+"/"+noun]...)
+		}
+		r.voucher(w, slices.DeleteFunc(near, func(source *tool) bool {
+			return source == w || !slices.ContainsFunc(w.Agents, func(a string) bool {
+				return slices.ContainsFunc(source.Agents, func(b string) bool { return together[a][b] })
+			})
+		}))
+	}
+}
+
+func (r *Review) voucher(w *tool, sources []*tool) {
+	for _, source := range sources {
+		for _, kind := range outline.Names(source.Result.Vouches) {
+			if arg := w.plants(kind, source.Result.Vouches[kind]); arg != "" {
+				r.onTool(writableVoucher, w, fmt.Sprintf("%s can store, with no person, a value that %s then vouches for as %s in a later conversation.", w.Name, source.Name, kind),
+					fmt.Sprintf("Add origin: {%s: args.%s} to %s, or have it need approval.", kind, arg, w.Name))
+				return
 			}
 		}
 	}

@@ -87,6 +87,8 @@ func (p place) supplied(old, now *outline.Tool, arg string) {
 		p.note(Wider, "The gate no longer sends its default, %s, which the rules or the tool relied on.", outline.JSON(oldDefault))
 	case changed && had && oldDefault == nil && read && (has || old.Args[arg] != nil):
 		p.note(Wider, "Its default is null, and the rules that read it may now see it as absent, or no longer so.")
+	case removed && read && old.Own == nil:
+		p.note(Wider, "The rules that read it no longer see its default, if it has one. With the tool's definition, this may prove narrower.")
 	case removed:
 		p.note(Narrower, "The model can no longer supply it.")
 	}
