@@ -13,11 +13,12 @@ import (
 )
 
 const (
-	maxBatch = 128
+	maxBatch = 1024
 	// maxQueued is the length of queue at which Later waits like Update.
-	maxQueued = 1024
-	// gatherDelay is the longest that a caller waits for others to share a commit.
-	gatherDelay = time.Millisecond
+	maxQueued = 4096
+	// A caller waits for others to share a commit for half as long as the last one
+	// took, within these bounds.
+	minPatience, maxPatience = time.Millisecond, 4 * time.Millisecond
 	// laterDelay is the longest that a deferred change waits for a commit.
 	laterDelay = 5 * time.Millisecond
 )
@@ -49,11 +50,13 @@ type queue struct {
 	committing bool
 	closed     bool
 	// quorum is how many waiters make a batch. A commit costs as much as many
-	// changes, so when callers are many it pays to wait for most of them. It
-	// follows how many were about at the last commit; a lone caller never waits.
-	quorum int
-	timer  *time.Timer
-	delay  time.Duration // what the timer was set to; 0 if it is not running
+	// changes, so when callers are many it pays to wait for them. It is how many
+	// were about at the last commit, so a lone caller never waits.
+	quorum   int
+	patience time.Duration
+	began    time.Time // of the commit under way
+	timer    *time.Timer
+	delay    time.Duration // what the timer was set to; 0 if it is not running
 
 	deferred atomic.Int64 // changes from Later that are not yet committed
 }
@@ -135,7 +138,7 @@ func (q *queue) schedule() {
 		q.committing = true
 		go q.lead(true)
 	case q.waiters > 0:
-		q.wakeWithin(gatherDelay)
+		q.wakeWithin(q.patience)
 	default:
 		q.wakeWithin(laterDelay)
 	}
@@ -189,6 +192,7 @@ func (q *queue) take() []*job {
 		q.timer.Stop()
 		q.delay = 0
 	}
+	q.began = time.Now()
 	size := min(len(q.jobs), maxBatch)
 	if i := slices.IndexFunc(q.jobs[:size], func(j *job) bool { return j.alone != nil }); i >= 0 {
 		size = max(i, 1)
@@ -214,7 +218,8 @@ func (q *queue) finish(batch []*job, err error) {
 	waiters := waitersIn(batch)
 	q.mu.Lock()
 	q.deferred.Add(int64(waiters - len(batch)))
-	q.quorum = max(1, min(maxBatch, (waiters+q.waiters)*3/4))
+	q.quorum = max(1, min(maxBatch, waiters+q.waiters))
+	q.patience = max(minPatience, min(maxPatience, time.Since(q.began)/2))
 	q.committing = false
 	q.schedule()
 	q.mu.Unlock()
