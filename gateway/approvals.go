@@ -22,7 +22,7 @@ type approvalView struct {
 func viewApproval(approval remit.Approval) approvalView {
 	view := approvalView{Approval: approval}
 	if approval.Result != nil {
-		view.Result = appendResult(nil, *approval.Result, mcp.Rev20251125)
+		view.Result = appendResult(nil, *approval.Result, mcp.Rev20251125, nil)
 	}
 	return view
 }

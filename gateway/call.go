@@ -21,7 +21,8 @@ func (x *exchange) callTool(dst []byte) ([]byte, *mcp.Error) {
 	}
 
 	args := x.message.Members.Get("arguments")
-	result := x.run.Call(x.work, tool, args)
+	memo := new(mcp.Memo)
+	result := x.run.Call(mcp.WithMemo(x.work, memo), tool, args)
 	x.gateway.config.Throttle.futile.note(x.run, &result, args)
 	if result.Decision.Outcome == remit.Ask {
 		approval, prompts := x.promptFor(result.Decision.Approval)
@@ -40,7 +41,7 @@ func (x *exchange) callTool(dst []byte) ([]byte, *mcp.Error) {
 		// The name is left out, so that the answers are the same to the byte.
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "Unknown tool. Call only the tools that tools/list gives.")
 	}
-	return appendResult(dst, result, x.revision), nil
+	return appendResult(dst, result, x.revision, memo), nil
 }
 
 // hold waits for a person's answer to a call. It stops as soon as the client

@@ -15,7 +15,7 @@ const unreadable = "The tool ran, but its result is not a valid MCP result."
 
 // appendResult appends a call's result as the client's revision wants it,
 // whatever the tool's server spoke.
-func appendResult(dst []byte, answer remit.Result, revision mcp.Revision) []byte {
+func appendResult(dst []byte, answer remit.Result, revision mcp.Revision, memo *mcp.Memo) []byte {
 	var meta []byte
 	if decision := answer.Decision; decision.Outcome != remit.Allow {
 		meta = value.AppendString([]byte(`"remit/decision":{"outcome":`), string(decision.Outcome))
@@ -27,7 +27,7 @@ func appendResult(dst []byte, answer remit.Result, revision mcp.Revision) []byte
 	}
 	if answer.MCP == nil {
 		dst = openText(dst, answer.Output)
-	} else if members, err := mcp.ParseObject(answer.MCP); err != nil {
+	} else if members, err := memo.ParseObject(answer.MCP); err != nil {
 		dst = openText(dst, remit.Output{Text: unreadable, IsError: true})
 	} else {
 		dst = openMembers(dst, members, revision)

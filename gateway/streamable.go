@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"mime"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/mcp"
+	"github.com/remit/remit/internal/scratch"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 	writeTimeout = 30 * time.Second
 )
 
-var replyBuffers = sync.Pool{New: func() any { return new([]byte) }}
+var replyBuffers scratch.Pool
 
 func (g *Gateway) postMCP(w http.ResponseWriter, r *http.Request, who bearer) error {
 	run, err := g.agentRun(r.Context(), who, r.PathValue("agent"))
@@ -48,8 +50,10 @@ func (g *Gateway) postMCP(w http.ResponseWriter, r *http.Request, who bearer) er
 		w.Header().Set(mcp.HeaderSession, x.session.id())
 	}
 
-	buffer := replyBuffers.Get().(*[]byte)
-	reply, status := x.reply((*buffer)[:0])
+	buffer := replyBuffers.Get()
+	defer replyBuffers.Put(buffer)
+	reply, status := x.reply(buffer.AvailableBuffer())
+	*buffer = *bytes.NewBuffer(reply)
 	switch {
 	case status == http.StatusAccepted:
 		w.WriteHeader(status)
@@ -60,10 +64,6 @@ func (g *Gateway) postMCP(w http.ResponseWriter, r *http.Request, who bearer) er
 		events.send(reply)
 	default:
 		writeJSON(w, status, reply)
-	}
-	if cap(reply) <= 1<<20 {
-		*buffer = reply
-		replyBuffers.Put(buffer)
 	}
 	return nil
 }

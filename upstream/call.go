@@ -85,7 +85,9 @@ func (s *Server) callOn(ctx context.Context, l *listing, checked *tool, args jso
 		}
 		return failure(response.Error), nil
 	}
-	return output(&response)
+	out, err := output(&response)
+	mcp.Note(ctx, out.MCP, response.Members)
+	return out, err
 }
 
 // signsOfChange are the errors that a call under an outdated listing would get.
@@ -147,14 +149,17 @@ func withoutHop(response *mcp.Message, meta mcp.Object) []byte {
 			members = append(members, m)
 		}
 	}
+	response.Members = members
 	return appendObject(response.Result[:0], members)
 }
 
+// appendObject leaves the members pointing at what it wrote.
 func appendObject(dst []byte, members mcp.Object) []byte {
 	dst = append(dst, '{')
-	for _, m := range members {
+	for i, m := range members {
 		name := string(m.Name)
 		dst = append(append(value.AppendString(value.AppendComma(dst), name), ':'), m.Value...)
+		members[i] = mcp.Member{Name: []byte(name), Value: dst[len(dst)-len(m.Value):]}
 	}
 	return append(dst, '}')
 }

@@ -73,8 +73,6 @@ func (t *httpTransport) exchange(ctx context.Context, r *request) (mcp.Message, 
 	if t.conn.life.Err() != nil {
 		return mcp.Message{}, notSent{errGone}
 	}
-	ctx, abort := context.WithCancel(ctx)
-	defer abort()
 	post := t.newRequest(ctx, http.MethodPost, r.text)
 	if r.revision.Stateless() {
 		name := ""
@@ -97,7 +95,7 @@ func (t *httpTransport) exchange(ctx context.Context, r *request) (mcp.Message, 
 		t.set(mcp.HeaderSession, session)
 	}
 	if isStream(response) {
-		return t.await(ctx, abort, r, response.Body)
+		return t.await(ctx, r, response.Body)
 	}
 	body, err := readBody(response)
 	if err != nil {
@@ -139,7 +137,7 @@ func (t *httpTransport) dispatch(ctx context.Context, r *request, text []byte) (
 
 // await reads a stream until the answer to r. Before 2026-07-28 a server may
 // break off the stream and have the client resume it, which sends nothing twice.
-func (t *httpTransport) await(ctx context.Context, abort func(), r *request, stream io.ReadCloser) (mcp.Message, error) {
+func (t *httpTransport) await(ctx context.Context, r *request, stream io.ReadCloser) (mcp.Message, error) {
 	lastID, retry := "", time.Second
 	for {
 		events := mcp.NewEventReader(stream, maxMessage)
@@ -148,7 +146,7 @@ func (t *httpTransport) await(ctx context.Context, abort func(), r *request, str
 		if found != nil {
 			// The connection can be used again only if the stream is read to its
 			// end, which nearly every server sends with the answer.
-			impatient := time.AfterFunc(20*time.Millisecond, abort)
+			impatient := time.AfterFunc(20*time.Millisecond, func() { stream.Close() })
 			_, _ = io.Copy(io.Discard, stream)
 			impatient.Stop()
 		}

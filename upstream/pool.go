@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/remit/remit/internal/scratch"
 )
 
 type dialer func(ctx context.Context, network, address string) (net.Conn, error)
@@ -68,17 +70,13 @@ func neverConnected(err error) bool {
 	return errors.As(err, new(dialError)) || errors.As(err, new(*tls.CertificateVerificationError))
 }
 
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var buffers scratch.Pool
 
 // readUnsized reads a body of unknown length with one allocation, where
 // io.ReadAll would make a dozen.
 func readUnsized(body io.Reader) ([]byte, error) {
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer func() {
-		if buffer.Reset(); buffer.Cap() <= 1<<20 {
-			buffers.Put(buffer)
-		}
-	}()
+	buffer := buffers.Get()
+	defer buffers.Put(buffer)
 	size, err := buffer.ReadFrom(io.LimitReader(body, maxMessage+1))
 	if size > maxMessage {
 		return nil, errTooLarge

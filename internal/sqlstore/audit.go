@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit/remit/internal/value"
 	"github.com/remit/remit/store"
 )
 
@@ -43,8 +44,11 @@ func filledText(names []string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	text, _ := encode(names) // strings always encode
-	return text
+	text := append(make([]byte, 0, 64), '[')
+	for _, name := range names {
+		text = append(value.AppendString(text, toText(name)), ',')
+	}
+	return string(append(text[:len(text)-1], ']'))
 }
 
 func entryOf(row Row) (store.Entry, error) {
