@@ -28,11 +28,17 @@ func (r *Run) Tools(ctx context.Context) []Definition {
 	if r.host != nil {
 		cached = &a.hostList
 	}
-	offers := a.offers(r.acting(ctx))
-	if list := cached.Load(); list != nil && slices.Equal(list.offers, offers) && slices.Equal(list.disabled, disabled) {
+	list := cached.Load()
+	unchanged := list != nil && slices.Equal(list.disabled, disabled)
+	// The program's own functions never change.
+	if unchanged && len(a.sources) == 1 && a.sources[0].name == "" {
 		return list.definitions
 	}
-	list := &toolList{offers: offers, disabled: disabled}
+	offers := a.offers(r.acting(ctx))
+	if unchanged && slices.Equal(list.offers, offers) {
+		return list.definitions
+	}
+	list = &toolList{offers: offers, disabled: disabled}
 	for _, name := range a.Tools {
 		if e, _ := r.entryIn(offers[slices.Index(a.sources, a.surface[name])], disabled, name); e != nil {
 			list.definitions = append(list.definitions, e.shown)
