@@ -30,8 +30,8 @@ type Store interface {
 
 	// Later is Update for a change that is safe to lose in a crash. It may
 	// return first, so as to share the next commit, but the change comes before
-	// any Update or read that is asked of this Store afterwards, and before
-	// Close returns. A failure is logged.
+	// all that is asked of this Store afterwards, except a Get of a key that is
+	// not in locks. A failure is logged.
 	Later(locks []Key, change func(Tx) error)
 
 	// Get returns the committed record, or nil if there is none.

@@ -91,7 +91,7 @@ func (s *Store) Audit(ctx context.Context, q store.AuditQuery) iter.Seq2[store.E
 }
 
 func (s *Store) audit(ctx context.Context, q store.AuditQuery, yield func(store.Entry, error) bool) error {
-	if err := s.queue.settle(ctx); err != nil {
+	if err := s.queue.settle(ctx, nil); err != nil {
 		return err
 	}
 	// Zero bounds nothing: a row that was slipped in below 1 must be seen too.
@@ -195,11 +195,11 @@ func (s *Store) selectPage(q *store.AuditQuery, part span, limit int) Statement 
 }
 
 // pruningLock keeps two processes from cutting the log at once.
-var pruningLock = []Name{{Kind: "remit_audit"}}
+var pruningLock = []store.Key{{Kind: &store.Kind{Name: "remit_audit"}}}
 
 // PruneAudit implements store.Store.
 func (s *Store) PruneAudit(ctx context.Context, before time.Time) (int, error) {
-	if err := s.queue.settle(ctx); err != nil {
+	if err := s.queue.settle(ctx, nil); err != nil {
 		return 0, err
 	}
 	// The entries that this pruning logs come after these, and are not its to prune.

@@ -25,7 +25,7 @@ const (
 
 // job is one change on its way to a commit.
 type job struct {
-	locks  []Name
+	locks  []store.Key
 	change func(store.Tx) error
 	// alone replaces change for work that needs SQL, and a transaction to itself.
 	alone func(*writer) error
@@ -46,7 +46,8 @@ type queue struct {
 	mu         sync.Mutex
 	idle       sync.Cond
 	jobs       []*job
-	waiters    int // jobs that somebody waits for
+	batch      []*job // being committed
+	waiters    int    // jobs that somebody waits for
 	committing bool
 	closed     bool
 	// quorum is how many waiters make a batch. A commit costs as much as many
@@ -57,8 +58,6 @@ type queue struct {
 	began    time.Time // of the commit under way
 	timer    *time.Timer
 	delay    time.Duration // what the timer was set to; 0 if it is not running
-
-	deferred atomic.Int64 // changes from Later that are not yet committed
 }
 
 func newQueue(commit func([]*job, bool) error) *queue {
@@ -109,21 +108,28 @@ func (q *queue) later(j *job) {
 		return
 	}
 	q.jobs = append(q.jobs, j)
-	q.deferred.Add(1)
 	q.schedule()
 	q.mu.Unlock()
 }
 
-// settle returns when a read would see the changes deferred so far.
-func (q *queue) settle(ctx context.Context) error {
-	if q.deferred.Load() > 0 {
-		// If this commit fails they are lost and logged, and the read can go on.
-		_ = q.submit(ctx, &job{change: func(store.Tx) error { return nil }})
+// settle returns when a read would see the changes deferred so far: all of them,
+// or given a key, those that lock it. On a busy store some change always is, so
+// the difference is the wait for a commit.
+func (q *queue) settle(ctx context.Context, key *store.Key) error {
+	matters := func(j *job) bool {
+		return j.done == nil && (key == nil || slices.ContainsFunc(j.locks, func(lock store.Key) bool {
+			return lock.ID == key.ID && lock.Kind.Name == key.Kind.Name
+		}))
 	}
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.closed {
+	closed, behind := q.closed, slices.ContainsFunc(q.jobs, matters) || slices.ContainsFunc(q.batch, matters)
+	q.mu.Unlock()
+	if closed {
 		return store.ErrClosed
+	}
+	if behind {
+		// If this commit fails they are lost and logged, and the read can go on.
+		_ = q.submit(ctx, &job{change: func(store.Tx) error { return nil }})
 	}
 	return ctx.Err()
 }
@@ -199,7 +205,7 @@ func (q *queue) take() []*job {
 	}
 	batch := slices.Clone(q.jobs[:size])
 	q.jobs = slices.Delete(q.jobs, 0, size)
-	q.waiters -= waitersIn(batch)
+	q.waiters, q.batch = q.waiters-waitersIn(batch), batch
 	return batch
 }
 
@@ -217,10 +223,9 @@ func waitersIn(batch []*job) (count int) {
 func (q *queue) finish(batch []*job, err error) {
 	waiters := waitersIn(batch)
 	q.mu.Lock()
-	q.deferred.Add(int64(waiters - len(batch)))
 	q.quorum = max(1, min(maxBatch, waiters+q.waiters))
 	q.patience = max(minPatience, min(maxPatience, time.Since(q.began)/2))
-	q.committing = false
+	q.committing, q.batch = false, nil
 	q.schedule()
 	q.mu.Unlock()
 	for _, j := range batch {

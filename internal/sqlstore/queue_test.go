@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"context"
 	"errors"
 	"runtime"
 	"slices"
@@ -40,6 +41,8 @@ type onDisk struct {
 func (o onDisk) Begin([]Name, int, bool) (Transaction, Start, error) {
 	return o.disk, Start{Format: Format}, nil
 }
+
+func (onDisk) Query(context.Context, Statement, func(Row)) error { return nil }
 
 func storeOn(d *disk) *Store { return New(onDisk{disk: d}, &Dialect{Exclusive: true}) }
 
@@ -95,8 +98,26 @@ func TestManyCallersShareCommits(t *testing.T) {
 		}
 		group.Wait()
 		// Committing whatever is queued as soon as the disk is free would reach 8.
-		if shared := calls / len(d.commits); shared < 11 {
+		if shared := calls / len(d.commits); shared < callers-1 {
 			t.Errorf("%d calls to a commit", shared)
+		}
+	})
+}
+
+func TestAGetWaitsOnlyForTheChangesThatLockItsKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &disk{sync: 5 * time.Millisecond}
+		s := storeOn(d)
+		s.Later([]store.Key{hot}, call)
+		time.Sleep(laterDelay + d.sync/2)
+		for _, step := range []struct {
+			key   store.Key
+			waits bool
+		}{{store.Key{Kind: hot.Kind, ID: "cold"}, false}, {hot, true}} {
+			start := time.Now()
+			if _, err := s.Get(t.Context(), step.key); err != nil || time.Since(start) > 0 != step.waits {
+				t.Errorf("getting %s took %v: %v", step.key.ID, time.Since(start), err)
+			}
 		}
 	})
 }

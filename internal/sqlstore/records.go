@@ -47,6 +47,9 @@ func decodeRecord(kind *store.Kind, body string) (store.Record, error) {
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	if err := s.queue.settle(ctx, &key); err != nil {
+		return nil, err
+	}
 	name := nameOf(key)
 	records, err := s.records(ctx, key.Kind, Statement{`SELECT body FROM remit_records` + byName, []any{name.Kind, name.ID}})
 	if len(records) == 0 {
@@ -57,6 +60,9 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, q store.Query) ([]store.Record, error) {
+	if err := s.queue.settle(ctx, nil); err != nil {
+		return nil, err
+	}
 	query := Statement{`SELECT body FROM remit_records WHERE kind = ?`, []any{q.Kind.Name}}
 	query.addIf(q.State != "", ` AND state = ? AND `+hasState, keyText(q.State))
 	query.addIf(q.Owner != "", ` AND owner = ? AND `+hasOwner, keyText(q.Owner))
@@ -86,9 +92,6 @@ func orderBy(newest bool, columns ...string) string {
 }
 
 func (s *Store) records(ctx context.Context, kind *store.Kind, query Statement) ([]store.Record, error) {
-	if err := s.queue.settle(ctx); err != nil {
-		return nil, err
-	}
 	var bodies []string
 	if err := s.db.Query(ctx, query, func(row Row) { bodies = append(bodies, row.Text(0)) }); err != nil {
 		return nil, failed(err)
@@ -122,7 +125,7 @@ func (s *Store) Prune(ctx context.Context, now time.Time) (int, error) {
 
 // inSteps runs step, each time in a transaction of its own, until it deletes
 // fewer than pruneStep rows.
-func (s *Store) inSteps(ctx context.Context, locks []Name, step func(*writer) (int, error)) (total int, err error) {
+func (s *Store) inSteps(ctx context.Context, locks []store.Key, step func(*writer) (int, error)) (total int, err error) {
 	for count := pruneStep; count == pruneStep; total += count {
 		err := s.queue.submit(ctx, &job{locks: locks, alone: func(w *writer) (err error) {
 			count, err = step(w)

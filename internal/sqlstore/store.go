@@ -28,23 +28,12 @@ func New(db Database, dialect *Dialect) *Store {
 
 // Update implements store.Store.
 func (s *Store) Update(ctx context.Context, locks []store.Key, change func(store.Tx) error) error {
-	return s.queue.submit(ctx, &job{locks: s.names(locks), change: change})
+	return s.queue.submit(ctx, &job{locks: locks, change: change})
 }
 
 // Later implements store.Store.
 func (s *Store) Later(locks []store.Key, change func(store.Tx) error) {
-	s.queue.later(&job{locks: s.names(locks), change: change})
-}
-
-func (s *Store) names(locks []store.Key) []Name {
-	if s.dialect.Exclusive {
-		return nil
-	}
-	names := make([]Name, len(locks))
-	for i, key := range locks {
-		names[i] = nameOf(key)
-	}
-	return names
+	s.queue.later(&job{locks: locks, change: change})
 }
 
 // Close implements store.Store.

@@ -37,7 +37,7 @@ func newWriter(db Database, dialect *Dialect) *writer {
 // commit sets the error of each job that fails by itself, and returns one if
 // they all do.
 func (w *writer) commit(batch []*job, wait bool) (err error) {
-	tx, start, err := w.db.Begin(locksOf(batch), len(batch), wait)
+	tx, start, err := w.db.Begin(w.locksOf(batch), len(batch), wait)
 	if errors.Is(err, ErrWouldWait) {
 		return err
 	} else if err != nil {
@@ -79,9 +79,14 @@ func (w *writer) commit(batch []*job, wait bool) (err error) {
 	return failed(err)
 }
 
-func locksOf(batch []*job) (names []Name) {
+func (w *writer) locksOf(batch []*job) (names []Name) {
+	if w.dialect.Exclusive {
+		return nil
+	}
 	for _, j := range batch {
-		names = append(names, j.locks...)
+		for _, key := range j.locks {
+			names = append(names, nameOf(key))
+		}
 	}
 	slices.SortFunc(names, compareNames)
 	return slices.Compact(names)

@@ -134,7 +134,7 @@ func testLater(t *testing.T, open func() store.Store) {
 	equal(t, "Get", Count(t, s, "a"), 1)
 	s.Later(locks("b"), Increment("b"))
 	equal(t, "List", names(t, s, store.Query{Newest: true, Limit: 1}), "b")
-	const flood = 3000
+	const flood = 5000
 	for range flood {
 		s.Later(locks("c"), Increment("c"))
 	}
