@@ -61,7 +61,10 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-func main() { os.Exit(run()) }
+func main() {
+	keepHeadroom()
+	os.Exit(run())
+}
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -32,7 +32,6 @@ func newServeCommand(g *globals) *cobra.Command {
 			if err := cmp.Or(checkAddress(address), checkSites(doors)); err != nil {
 				return err
 			}
-			keepHeadroom()
 			reload := make(chan os.Signal, 1)
 			signal.Notify(reload, syscall.SIGHUP)
 			defer signal.Stop(reload)
