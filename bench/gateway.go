@@ -31,6 +31,7 @@ var (
 	untuned = []workload{
 		{name: "Writes, among 1,000 tools with nested schemas and 100 agents", tool: "refund", connections: 16, variant: crowd},
 		{name: "Writes with a fact, which is a second request to the server", tool: "checked_refund", connections: 16},
+		{name: "Writes under a rule that reads the run's taint", tool: "wary_refund", connections: 16},
 		{name: "Writes to a server on stdio", tool: "refund", connections: 16, variant: stdio},
 		{name: "Writes with OIDC tokens, exchanged for each user's own", tool: "refund", connections: 16, variant: login},
 		{name: "Writes under the origin rule, 1,000 calls into a conversation", tool: "refund", connections: 16, variant: origin, history: 1000},

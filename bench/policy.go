@@ -41,6 +41,7 @@ tools:
   list_orders: {<<: *rules, from: shop/list_orders, effect: read}
   export_orders: {<<: *rules, from: shop/export_orders, effect: read}
   refund: {<<: *rules, from: shop/refund%s}
+  wary_refund: {<<: *rules, from: shop/refund, approval: {when: 'run.tainted && args.amount > 2000'}}
   checked_refund:
     <<: *rules
     from: shop/checked_refund
@@ -51,7 +52,7 @@ tools:
     require: [{check: 'facts.orders[0].status == "delivered"'}]
 %sagents:
   support:
-    tools: [get_order, list_orders, export_orders, refund, checked_refund]
+    tools: [get_order, list_orders, export_orders, refund, wary_refund, checked_refund]
     budget: {calls: 1000000000, time: 24h}
 %s`
 

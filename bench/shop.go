@@ -58,6 +58,7 @@ func newShop(v variant) shop {
 		"get_order":      textResult(1),
 		"refund":         textResult(1),
 		"checked_refund": textResult(1),
+		"wary_refund":    textResult(1),
 		"list_orders":    textResult(660),
 		"export_orders":  textResult(103_000),
 	}}

@@ -123,14 +123,33 @@ const (
 func (s *stage) timeStdio(name string) error {
 	times := make([]time.Duration, *rounds)
 	for i := range times {
-		cmd := s.command(s.remit, "stdio", "--agent", "support")
-		cmd.Stdin = strings.NewReader(initialize + "\n" + initialized + "\n" + `{"jsonrpc":"2.0","id":1,"method":"tools/list"}` + "\n")
-		start := time.Now()
-		if out, err := cmd.Output(); err != nil || !bytes.Contains(out, []byte("list_orders")) {
-			return fmt.Errorf("remit stdio listed %.200q (%w)", out, err)
+		var err error
+		if times[i], err = s.listOnStdio(); err != nil {
+			return err
 		}
-		times[i] = time.Since(start)
 	}
 	s.atMost(name, "%.0f ms", 100, median(times).Seconds()*1e3)
 	return nil
+}
+
+func (s *stage) listOnStdio() (took time.Duration, err error) {
+	cmd := s.command(s.remit, "stdio", "--agent", "support")
+	cmd.Stdin = strings.NewReader(initialize + "\n" + initialized + "\n" + `{"jsonrpc":"2.0","id":1,"method":"tools/list"}` + "\n")
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if strings.Contains(lines.Text(), "list_orders") {
+			took = time.Since(start)
+		}
+	}
+	if err := cmd.Wait(); err != nil || took == 0 {
+		return 0, fmt.Errorf("remit stdio listed no tools (%w)", err)
+	}
+	return took, nil
 }

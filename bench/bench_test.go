@@ -1,0 +1,25 @@
+//go:build e2e && unix
+
+package main
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+// It leaves out the peers, which take minutes to build, and the slow disk, which needs strace.
+func TestEveryWorkloadRuns(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "run", "-ldflags=-w", ".", "-alone", "-rounds=1", "-time=10ms",
+		"-only=^(Small|Median|A library|Writes[ ,]+[^o ]|[0-9])").CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, workloads := range [][]workload{crowded, lone, untuned} {
+		for _, w := range workloads {
+			if w.variant != slowDisk && !strings.Contains(string(out), "| "+w.name+" | ") {
+				t.Errorf("no row for %q in:\n%s", w.name, out)
+			}
+		}
+	}
+}
