@@ -10,7 +10,6 @@ import (
 )
 
 const checkPageTools = `{"tools": [
-	{"name": "get_order", "description": "Look up an order.", "inputSchema": {"type": "object", "properties": {"customer_id": {"type": "string"}}}},
 	{"name": "refund", "description": "Refund an order.", "inputSchema": {"type": "object", "required": ["amount"],
 		"properties": {"customer_id": {"type": "string"}, "amount": {"type": "number"}}}}]}`
 

@@ -10,11 +10,12 @@ import (
 )
 
 func TestDocsExample(t *testing.T) {
-	page, err := os.ReadFile("../../docs/arguments.md")
+	page, err := os.ReadFile("../../docs/policy.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	_, section, _ := strings.Cut(string(page), "\n### Arguments\n")
+	_, example, _ := strings.Cut(section, "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	p, err := policy.Parse("remit.yaml", []byte(example))
 	if err != nil {
