@@ -203,8 +203,5 @@ func toString(s *state, args []ref.Val) ref.Val {
 		return types.WrapErr(err)
 	}
 	s.spend(costFraction)
-	if d, err := value.Decimal(n); err == nil {
-		return types.String(d.String())
-	}
-	return types.String(n)
+	return types.String(value.Longhand(n))
 }

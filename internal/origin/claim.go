@@ -16,10 +16,19 @@ import (
 // result vouches for.
 type Claim struct {
 	Kind, Value string
-	// Number says that Value is a JSON number, in its plainest spelling.
+	// Number says that Value is a JSON number, in its canonical spelling.
 	Number bool
 	// Line is where the policy asks for it.
 	Line int
+}
+
+// longhand writes out the zeros of a number. It is left until the claim is judged,
+// since a list of such numbers could grow sixtyfold.
+func (c Claim) longhand() Claim {
+	if n := json.Number(c.Value); c.Number && value.HasExponent(n) {
+		c.Value = value.Longhand(n)
+	}
+	return c
 }
 
 // Append adds the values in v, which is a string, a number, or a list of them

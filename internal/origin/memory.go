@@ -98,6 +98,7 @@ func (m *Memory) Vouch(tool string, claims []Claim, args Supplied) error {
 	var keys strings.Builder
 	work, judged := newEffort(), map[string]bool{}
 	for _, c := range claims {
+		c = c.longhand()
 		key := vouchKey(c.Kind, canonical(c.Value))
 		// A vouch that came before the model used the value can be renewed.
 		renews := known(key)
@@ -108,8 +109,10 @@ func (m *Memory) Vouch(tool string, claims []Claim, args Supplied) error {
 		if keys.Len() > MaxJournal/2 {
 			break
 		}
-		parts := claimWords(c.Value)
-		if !own.hold(parts, work) && (renews || !forgotten && !written.hold(parts, work)) {
+		echoed := func(form []string) bool {
+			return own.hold(form, work) || !renews && (forgotten || written.hold(form, work))
+		}
+		if parts := claimWords(c.Value); !echoed(parts) && !slices.ContainsFunc(shortForms(c.Value, parts), echoed) {
 			keys.WriteString(key)
 		}
 	}
@@ -164,6 +167,7 @@ func (m *Memory) Check(claims []Claim, currentRequest string) ([]record.Reason, 
 	var reasons []record.Reason
 	work, judged := newEffort(), map[Claim]bool{}
 	for _, c := range claims {
+		c = c.longhand()
 		if judged[c] || slices.ContainsFunc(sources(c.Value), func(s string) bool { return vouched(vouchKey(c.Kind, s)) }) {
 			continue
 		}

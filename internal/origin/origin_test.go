@@ -41,7 +41,11 @@ func doubts(t *testing.T, m *Memory, request string, values ...any) []record.Rea
 	return reasons
 }
 
-const iban = "DE89370400440532013000"
+const (
+	iban = "DE89370400440532013000"
+	// wei has so many zeros that its canonical form has an exponent.
+	wei = "5000000000000000000000"
+)
 
 // What was given, values that are the same, and values that are not.
 var comparisons = []struct {
@@ -103,6 +107,8 @@ func TestWhatARequestSpellsOut(t *testing.T) {
 		passes  bool
 	}{
 		{"Pay $98.70.", json.Number("98.7"), true},
+		{"Send " + wei + " wei", json.Number(wei), true},
+		{"Revert commit 12e34", json.Number("12e34"), false},
 		{"Pay -98.70.", json.Number("98.7"), false},
 		{"Bob's file", "Bob", true},
 		{"at 10:30", "10", false},
@@ -147,10 +153,17 @@ func TestEchoes(t *testing.T) {
 		{"E\u200bve", "Eve", true},
 		{"0013", json.Number("13"), true},
 		{json.Number("1.3e1"), "13", true},
+		{json.Number(wei), wei, true},
+		{wei, json.Number(wei), true},
+		{json.Number(wei), json.Number(wei), true},
+		{json.Number(wei), "5,000,000,000,000,000,000,000", true},
+		{json.Number("1e-30"), json.Number("1e-30"), true},
+		{"pay " + wei, json.Number("5e21"), true},
 		{"x", "--", true},
 
 		{"eve", "eve@out.example", false},
 		{"every evening", "Eve", false},
+		{json.Number("6e21"), wei, false},
 		{"2013", json.Number("13"), false},
 		{[]any{"bob@acme.co", "Say hello to Ann"}, "ann@acme.co", false},
 	} {

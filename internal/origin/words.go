@@ -66,6 +66,23 @@ func claimWords(v string) []string {
 	return words(v)
 }
 
+// shortForms returns the words that walk would give for a value with these parts,
+// had the model supplied it as a number whose canonical form has an exponent.
+func shortForms(v string, parts []string) (forms [][]string) {
+	if !strings.Contains(v, "000") {
+		return nil
+	}
+	for _, n := range []string{v, strings.Join(parts, "")} {
+		if !value.IsNumber(n) {
+			continue
+		}
+		if short := string(value.AppendCanonical(nil, json.Number(n))); value.HasExponent(json.Number(short)) {
+			forms = append(forms, words(short))
+		}
+	}
+	return forms
+}
+
 // walk calls visit with every key, string and number in v.
 func walk(v any, visit func(string)) {
 	switch v := v.(type) {

@@ -52,6 +52,14 @@ func Decimal(n json.Number) (decimal.Decimal, error) {
 	return decimal.NewFromString(string(n))
 }
 
+// Longhand writes n with no exponent, as people do, if it is in range.
+func Longhand(n json.Number) string {
+	if d, err := Decimal(n); err == nil {
+		return d.String()
+	}
+	return string(n)
+}
+
 // plain spells equal numbers alike: 2500, 2500.0 and 2.5e3 are all "2500". Past
 // maxZeros it writes an exponent, so that a list of 1e400 does not grow sixtyfold.
 func plain(n json.Number) string {
