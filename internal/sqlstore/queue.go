@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	maxBatch = 1024
+	// maxLockingBatch is for a database that locks each key. All replicas draw on
+	// one table of locks, which by default PostgreSQL sizes for 6,400.
+	maxBatch, maxLockingBatch = 1024, 128
 	// maxQueued is the length of queue at which Later waits like Update.
 	maxQueued = 4096
 	// A caller waits for others to share a commit for half as long as the last one
@@ -42,6 +44,7 @@ func (j *job) claim() bool { return j.claimed.CompareAndSwap(false, true) }
 // goroutine of its own: the caller who completes a batch commits it.
 type queue struct {
 	commit func(batch []*job, wait bool) error
+	most   int // jobs in a batch
 
 	mu         sync.Mutex
 	idle       sync.Cond
@@ -60,8 +63,8 @@ type queue struct {
 	delay    time.Duration // what the timer was set to; 0 if it is not running
 }
 
-func newQueue(commit func([]*job, bool) error) *queue {
-	q := &queue{commit: commit, quorum: 1}
+func newQueue(commit func([]*job, bool) error, most int) *queue {
+	q := &queue{commit: commit, most: most, quorum: 1}
 	q.idle.L = &q.mu
 	return q
 }
@@ -140,7 +143,7 @@ func (q *queue) schedule() {
 	case q.committing:
 	case len(q.jobs) == 0:
 		q.idle.Broadcast()
-	case q.waiters >= q.quorum || len(q.jobs) >= maxBatch || q.closed:
+	case q.waiters >= q.quorum || len(q.jobs) >= q.most || q.closed:
 		q.committing = true
 		go q.lead(true)
 	case q.waiters > 0:
@@ -199,7 +202,7 @@ func (q *queue) take() []*job {
 		q.delay = 0
 	}
 	q.began = time.Now()
-	size := min(len(q.jobs), maxBatch)
+	size := min(len(q.jobs), q.most)
 	if i := slices.IndexFunc(q.jobs[:size], func(j *job) bool { return j.alone != nil }); i >= 0 {
 		size = max(i, 1)
 	}
@@ -223,7 +226,7 @@ func waitersIn(batch []*job) (count int) {
 func (q *queue) finish(batch []*job, err error) {
 	waiters := waitersIn(batch)
 	q.mu.Lock()
-	q.quorum = max(1, min(maxBatch, waiters+q.waiters))
+	q.quorum = max(1, min(q.most, waiters+q.waiters))
 	q.patience = max(minPatience, min(maxPatience, time.Since(q.began)/2))
 	q.committing, q.batch = false, nil
 	q.schedule()

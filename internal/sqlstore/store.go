@@ -18,7 +18,11 @@ type Store struct {
 // New returns a Store over a database whose format is up to date, and which it
 // will close.
 func New(db Database, dialect *Dialect) *Store {
-	s := &Store{db: db, dialect: dialect, queue: newQueue(newWriter(db, dialect).commit)}
+	most := maxLockingBatch
+	if dialect.Exclusive {
+		most = maxBatch
+	}
+	s := &Store{db: db, dialect: dialect, queue: newQueue(newWriter(db, dialect).commit, most)}
 	s.close = sync.OnceValue(func() error {
 		s.queue.close()
 		return failed(db.Close())

@@ -4,6 +4,7 @@ package postgres_test
 
 import (
 	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"sync"
@@ -52,6 +53,28 @@ func TestReplicasStartTogether(t *testing.T) {
 	group.Wait()
 	if count := storetest.Count(t, open(t, name), "a"); count != 8 {
 		t.Errorf("count %d, want 8", count)
+	}
+}
+
+func TestABurstDoesNotFillTheServersTableOfLocks(t *testing.T) {
+	s, kind := open(t, newDatabase(t, "")), &store.Kind{Name: "limit"}
+	var group sync.WaitGroup
+	var failure atomic.Pointer[error]
+	release := hold(t, s, "first")
+	for caller := range 2000 {
+		locks := make([]store.Key, 32)
+		for i := range locks {
+			locks[i] = store.Key{Kind: kind, ID: fmt.Sprint(caller, "/", i)}
+		}
+		group.Go(func() {
+			if err := s.Update(t.Context(), locks, storetest.Increment("a")); err != nil {
+				failure.Store(&err)
+			}
+		})
+	}
+	check(t, release())
+	if group.Wait(); failure.Load() != nil {
+		t.Error(*failure.Load())
 	}
 }
 
