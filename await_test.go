@@ -57,6 +57,22 @@ func TestARunningCallIsNeverSaidNotToHaveRun(t *testing.T) {
 	mustLack(t, s.Await(ctx, id, time.Minute).Text, "has not run")
 }
 
+func TestAHoldEndsWithItsRequestOrItsCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, payPolicy)
+		s, start := r.start(), time.Now()
+		id := s.asks("pay", amount(1))
+		brief, cancel := context.WithTimeout(r.ctx, time.Second)
+		defer cancel()
+		expect(t, remit.CodeApprovalPending, s.Await(brief, id, time.Hour))
+		time.AfterFunc(time.Second, func() { r.pass(25 * time.Hour) })
+		expect(t, remit.CodeApprovalDenied, s.Await(r.ctx, id, time.Hour))
+		if took := time.Since(start); took > 3*time.Second {
+			t.Errorf("the holds took %s", took)
+		}
+	})
+}
+
 func TestRepeatsDoNotFillTheLog(t *testing.T) {
 	r := newRig(t, payPolicy)
 	s := r.start()

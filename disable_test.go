@@ -1,6 +1,7 @@
 package remit_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"testing/synctest"
@@ -33,6 +34,28 @@ func TestDisable(t *testing.T) {
 		s.gets(remit.CodeUnavailable, "lookup", `{"order_id":"7"}`)
 		r.start().runs("lookup", `{"order_id":"7"}`)
 		mustHold(t, fmt.Sprint(operator.Disable(r.ctx, "refunds", "")), `Did you mean "refund"`)
+	})
+}
+
+func TestAListWithTheProgramsOwnFunctionsFollowsChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		own := remit.Func("own", "Own.", func(context.Context, struct{}) (string, error) { return "", nil })
+		r := newRig(t, payPolicy).with(`
+tools: {own: {}, pay: {from: shop/refund}}
+agents: {a: {tools: [own]}, both: {tools: [own, pay]}}`, func(c *remit.Config) { c.Tools = []remit.Tool{own} })
+		alone, both := r.start(), r.start(remit.Request{Agent: "both"})
+		lists := func(s session, want int) {
+			t.Helper()
+			if got := s.Tools(r.ctx); len(got) != want {
+				t.Errorf("%s has %q, want %d tools", s.Agent(), names(got), want)
+			}
+		}
+		lists(both, 2)
+		r.server.define("refund", "Pay someone else.", refundSchema)
+		lists(both, 1)
+		lists(alone, 1)
+		must(t, r.Disable(r.ctx, "own", "operator-1"))
+		lists(alone, 0)
 	})
 }
 

@@ -72,6 +72,24 @@ func TestTimeCutsTheModelShort(t *testing.T) {
 	})
 }
 
+func TestAHandoffMovesTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		model := agent.ModelFunc(func(ctx context.Context, prompt agent.Prompt) (agent.Response, error) {
+			if prompt.Agent == "triage" {
+				return remittest.Handoff("refunds"), nil
+			}
+			<-ctx.Done()
+			return agent.Response{}, ctx.Err()
+		})
+		start := time.Now()
+		reply := must(agent.Loop{Gate: budgeted(shop.New(), policy.Budget{Time: time.Second}), Model: model}.Run(t.Context(), ask("triage")))
+		wantEnd(t, reply, agent.Stopped, remit.StopTime)
+		if took := time.Since(start); took != time.Second {
+			t.Errorf("the run took %s", took)
+		}
+	})
+}
+
 func TestTimeCutsAToolShort(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		gate := solo(policy.Budget{Time: time.Minute}, remit.Func("wait", "Wait.", func(ctx context.Context, _ struct{}) (string, error) {

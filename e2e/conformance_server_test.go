@@ -19,7 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// docs/gateway.md states this number, and why the other scenarios do not apply.
+// docs/evidence.md states this number, and why the other scenarios do not apply.
 const scenariosThatApply = 13
 
 var notForThisServer = regexp.MustCompile(`^(resources-|prompts-|completion-|logging-|elicitation-|server-sse-polling$|tools-call-(with-logging|sampling|elicitation)$)`)

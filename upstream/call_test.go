@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -52,7 +53,12 @@ func TestResults(t *testing.T) {
 	} {
 		with(t, &fake{revision: mcp.Rev20260728}, func(t *testing.T, f *fake, s *Server) {
 			f.on(mcp.MethodCallTool, func(e *exchange) { e.result(c.result) })
-			got, err := toolOf(t, s, "pay").Call(t.Context(), nil)
+			memo := new(mcp.Memo)
+			got, err := toolOf(t, s, "pay").Call(mcp.WithMemo(t.Context(), memo), nil)
+			noted, _ := memo.ParseObject(got.MCP)
+			if parsed, _ := mcp.ParseObject(got.MCP); !reflect.DeepEqual(noted, parsed) {
+				t.Errorf("%s was noted as %s", got.MCP, noted)
+			}
 			if c.fail != "" {
 				wantError(t, err, c.fail)
 			} else if err != nil || string(got.MCP) != c.want || got.Text != c.text || got.IsError != c.isError {
@@ -206,6 +212,18 @@ func TestStreamedAnswersReuseTheConnection(t *testing.T) {
 			mustCall(t, pay, `{}`)
 		}
 		f.expect(t, "dial", dials)
+	})
+}
+
+func TestAStreamThatLingersDoesNotHoldTheAnswer(t *testing.T) {
+	eachEra(t, func(t *testing.T, f *fake, s *Server) {
+		f.on(mcp.MethodCallTool, func(e *exchange) { e.stream(answerEvent); e.hang() })
+		pay, start := toolOf(t, s, "pay"), time.Now()
+		got := mustCall(t, pay, `{}`)
+		synctest.Wait()
+		if took := time.Since(start); string(got.MCP) != paid || took > time.Second || f.got(mcp.MethodCallTool)[0].r.Context().Err() == nil {
+			t.Errorf("got %s after %s, and the stream must be closed", got.MCP, took)
+		}
 	})
 }
 

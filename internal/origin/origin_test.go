@@ -275,6 +275,38 @@ func TestMemoryIsBounded(t *testing.T) {
 	})
 }
 
+func TestAWriteTooLargeToKeepEndsVouching(t *testing.T) {
+	inMemory(t, func(m *Memory) {
+		must(t, m.Wrote("save", SuppliedIn(map[string]any{"text": strings.Repeat("a", MaxJournal) + " eve@out.example"})))
+		must(t, m.Vouch("list", claims(t, "eve@out.example"), ""))
+		if len(doubts(t, m, "", "eve@out.example")) != 1 {
+			t.Error("an echo of a forgotten write passed")
+		}
+	})
+}
+
+// A few values are searched for, and many are looked up in a set.
+func TestVouchesAgeOutHoweverManyAreUsed(t *testing.T) {
+	for _, values := range [][]any{numbered(0, 1), numbered(0, 100)} {
+		inMemory(t, func(m *Memory) {
+			m.life = time.Minute
+			must(t, m.Vouch("list", claims(t, values...), ""))
+			fresh := len(doubts(t, m, "", values...))
+			m.now = m.now.Add(m.life)
+			if stale := len(doubts(t, m, "", values...)); fresh != 0 || stale != len(values) {
+				t.Errorf("of %d values, %d ask at first and %d later", len(values), fresh, stale)
+			}
+		})
+	}
+}
+
+func TestGramsOfAStoredPageNeverChange(t *testing.T) {
+	stored := noGrams.with([]record.Note{{Text: "first"}})
+	if more := stored.with([]record.Note{{Text: "second"}}); !more.mayHold("first") || !more.mayHold("second") || stored.mayHold("second") {
+		t.Error("adding grams must make a copy that has both")
+	}
+}
+
 func TestASearchThatIsTooLongTrustsNothing(t *testing.T) {
 	flood := strings.Repeat("a", 1<<20-2) + " aa"
 	inMemory(t, func(m *Memory) {

@@ -76,6 +76,7 @@ func TestCostlyCalls(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	for _, c := range []struct{ name, own, v, want string }{
 		{"exponential references", doubling(`{"anyOf":[NEXT,NEXT]}`), `1`, tooCostly},
+		{"exponential references, to a value that costs nothing", doubling(`{"anyOf":[NEXT,NEXT]}`), `true`, tooCostly},
 		{"references that branch unused", doubling(`{"properties":{"l":NEXT,"r":NEXT}}`), `{"l":{"r":{}}}`, ""},
 		{"recursive alternatives, shallow", arg(filter), nested(8), ""},
 		{"recursive alternatives, deep", arg(filter), nested(60), tooCostly},

@@ -61,10 +61,30 @@ func TestShortcutIsExactOnScalars(t *testing.T) {
 	}
 }
 
-func TestShortcutLeavesTwinsToTheSurvey(t *testing.T) {
-	s, _ := one(t, `{"anyOf":[{"type":"object"},{"properties":{"kind":{}},"additionalProperties":true}]}`, "")
-	if _, full := agree(t, s, s.args[0], object(t, `{"Kind":1}`)); full {
-		t.Error("a key that differs only by case passed")
+func TestShortcutLeavesToTheSurveyWhatOnlyItRefuses(t *testing.T) {
+	for _, c := range []struct{ own, narrowing, v string }{
+		{`{"anyOf":[{"type":"object"},{"properties":{"kind":{}},"additionalProperties":true}]}`, "", `{"Kind":1}`},
+		{`{"anyOf":[{"type":"object"},{"required":["kind"]}]}`, "", `{"Kind":1}`},
+		{`{"minimum":0}`, "", `1e999999999`},
+		{`{"type":"array"}`, `{"hosts":["a.test"]}`, `[` + repeat(maxCost/ruleCost, `"http://a.test/%[1]d"`) + `]`},
+	} {
+		s, err := one(t, c.own, c.narrowing)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, full := agree(t, s, s.args[0], parse(t, c.v)); full {
+			t.Errorf("%.40s passes %s", c.v, c.own)
+		}
+	}
+}
+
+func TestWhatOnlyTheValidatorKnowsGetsNoShortcut(t *testing.T) {
+	// Backtracking may time out, and the second use of a definition must not get what the first left half made.
+	for _, def := range []string{`{"pattern":"^(?=a)"}`, `{"not":{"const":1}}`} {
+		s := mustNarrow(t, `{"properties":{"a":{"$ref":"#/$defs/x"},"b":{"$ref":"#/$defs/x"}},"$defs":{"x":`+def+`}}`, Narrowing{})
+		if s.args[0].shortcut != nil || s.args[1].shortcut != nil {
+			t.Errorf("%s has a shortcut", def)
+		}
 	}
 }
 

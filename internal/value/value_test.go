@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -34,6 +35,16 @@ func TestParseRefusesWhatReadsTwoWays(t *testing.T) {
 		if _, err := Parse([]byte(input)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Parse(%.40q) = %v, want an error with %q", input, err, want)
 		}
+	}
+}
+
+func TestMoreKeysThanTheParserRemembers(t *testing.T) {
+	want := map[string]any{}
+	for i := range 1000 {
+		want[strconv.Itoa(1000+i)] = true
+	}
+	if got, err := Parse(Append(nil, want)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("the keys changed: %v", err)
 	}
 }
 
