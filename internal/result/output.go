@@ -4,6 +4,7 @@ package result
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"strings"
 	"unsafe"
 
@@ -78,16 +79,28 @@ func (o Output) AppendMCP(dst []byte) []byte {
 // else the text parsed as JSON, or else the text. The note that a result was
 // trimmed is no part of it.
 func (o Output) Value() any {
-	text := o.Text
-	if o.MCP != nil {
-		e := o.open()
-		if structured := e.structured(); structured != nil {
-			structured.drop(trimmedKey)
-			text = structured.json()
-		} else {
-			text = strings.Join(e.texts(), "\n")
+	if o.MCP == nil {
+		return read(o.Text)
+	}
+	e := o.open()
+	structured := e.structured()
+	if structured == nil {
+		return read(strings.Join(e.texts(), "\n"))
+	}
+	structured.drop(trimmedKey)
+	whole := read(structured.json())
+	// An SDK wraps the text of a tool that returns a record as JSON. Its fields are
+	// added, or a rule that asks whether it has one would always find that it has not.
+	if wrapper, ok := whole.(map[string]any); ok && e.wrapped().is('"') {
+		if fields, ok := read(e.wrapped().text).(map[string]any); ok {
+			maps.Copy(fields, wrapper)
+			return fields
 		}
 	}
+	return whole
+}
+
+func read(text string) any {
 	text = strings.TrimSuffix(text, "\n"+trimmedNote)
 	if v, err := value.Read([]byte(text)); err == nil {
 		return v

@@ -133,6 +133,8 @@ func TestViews(t *testing.T) {
 		{mcp(content(block("[9007199254740993]"))), "[9007199254740993]", one},
 		{mcp(both("one", `[9007199254740993]`)), "one", one},
 		{mcp(`{"structuredContent":{"a":true}}`), `{"a":true}`, map[string]any{"a": true}},
+		{mcp(both("x", `{"result":"{\"a\":true,\"result\":1}"}`)), "x", map[string]any{"a": true, "result": `{"a":true,"result":1}`}},
+		{mcp(both("x", `{"result":"[1]"}`)), "x", map[string]any{"result": "[1]"}},
 		{mcp(content(block("a"), `{"type":"image"}`, resource(`"text":"b"`))), "a\n[image not shown]\nb", "a\nb"},
 		{apply(policy.Result{MaxItems: 1}, Output{Text: "[9007199254740993,2]"}), "[9007199254740993]\n" + trimmedNote, one},
 		{apply(policy.Result{MaxItems: 1}, mcp(both("", `{"a":[9007199254740993,2]}`))), "\n" + trimmedNote, map[string]any{"a": one}},
