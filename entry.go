@@ -32,6 +32,10 @@ func (g *Gate) newEntry(name string, tool *Tool) (*entry, error) {
 		return nil, err
 	}
 	rules := g.policy.Tools[name]
+	if i, meant := result.Misnamed(rules.Result.Redact, tool.OutputSchema); meant != "" {
+		message := fmt.Sprintf("The tool's results have no field %q, so this would hide nothing. Did you mean %q?", rules.Result.Redact[i], meant)
+		return nil, policy.Errors{g.policy.ErrorAt(message, "tools", name, "result", "redact", i)}
+	}
 	server, _ := policy.SplitFrom(r.From)
 	address := g.policy.Servers[server]
 	binding := sha256.Sum256(fmt.Appendf(nil, "%q %q %v %s %x", address.URL, address.Command, address.Auth, rules.Hash(), tool.digest()))

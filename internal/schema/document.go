@@ -107,6 +107,12 @@ func (d *document) index(dec *jsontext.Decoder, at []byte) error {
 	return err
 }
 
+// At returns the value at a JSON pointer, or nil.
+func At(root any, pointer string) any {
+	v, _ := (&document{root: root}).lookup(pointer)
+	return v
+}
+
 // lookup returns the value at a pointer, and the pointer of the innermost schema around it that has an $id.
 func (d *document) lookup(pointer string) (v any, base string) {
 	v, at := d.root, ""

@@ -40,3 +40,13 @@ func Hint(name string, known []string) string {
 	}
 	return fmt.Sprintf(" Choose from: %s.", strings.Join(known, ", "))
 }
+
+// IsSlip reports whether typed is name with one character added, dropped or
+// changed, or with two exchanged. Short names are too alike to tell.
+func IsSlip(typed, name string) bool {
+	if len(name) < 5 || len(typed) > len(name)+4 {
+		return false
+	}
+	edits := levenshtein.Distance(typed, name, nil)
+	return edits == 1 || edits == 2 && slices.Equal(slices.Sorted(slices.Values([]rune(typed))), slices.Sorted(slices.Values([]rune(name))))
+}
