@@ -128,6 +128,7 @@ func TestFaultsInATool(t *testing.T) {
 		{`bind:`, "has no value"},
 		{`bind: {a: }`, "has no value"},
 		{`bind: {currency: INR}`, "Text needs quotes"},
+		{`approval: {when: total > 2000}`, "args.total"},
 		{`bind: {a: 010}`, "more than one way"},
 		{`bind: {a: now}`, "now is not available"},
 		{`bind: {a: user.id, b: args.a}`, "itself bound"},

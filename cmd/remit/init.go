@@ -176,7 +176,7 @@ Next, read the policy, and run remit lock to pin the tools' definitions.
 		where = "with REMIT_POLICY set to the policy"
 	}
 	say("To approve calls, use a terminal of your own, %s:", where)
-	_, err = fmt.Fprint(w, `  export REMIT_TOKEN=$(remit token create --role approver --user "$USER")
+	_, err = fmt.Fprint(w, `  export REMIT_TOKEN=$(remit token create --role approver --user "$(whoami)")
   remit approvals list    # then: remit approvals approve ID
 `)
 	return err

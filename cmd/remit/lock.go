@@ -66,7 +66,8 @@ func lock(cmd *cobra.Command, g *globals, check bool) error {
 
 	report := lockReport{File: opts.LockFile(), Pinned: len(survey.Pins), Findings: survey.Findings}
 	differs, incomplete := survey.Has(pinning.New, pinning.Changed, pinning.Unused), survey.Has(pinning.Unreachable)
-	if report.Written = !check && (differs || first && !incomplete); report.Written {
+	// An empty lock would withhold each function that a host goes on to declare.
+	if report.Written = !check && (differs || first && !incomplete && len(survey.Pins) > 0); report.Written {
 		if err := upstream.WriteLock(report.File, survey.Pins); err != nil {
 			return err
 		}
@@ -122,6 +123,8 @@ func (r lockReport) print(w io.Writer, differs bool) {
 		fmt.Fprintf(w, "Wrote %s (pins: %d). A running gateway takes it up on SIGHUP.\n", printable.Line(r.File), r.Pinned)
 	case differs:
 		fmt.Fprintln(w, "Nothing was written. To accept these changes, run remit lock.")
+	case len(r.Findings) == 0 && r.Pinned == 0:
+		fmt.Fprintln(w, "There is nothing to pin yet. A host's functions can be pinned once it has declared them to remit serve.")
 	case len(r.Findings) == 0:
 		fmt.Fprintf(w, "Every tool matches its pin (pins: %d).\n", r.Pinned)
 	}

@@ -129,7 +129,9 @@ func (r testReport) print(w io.Writer, g *globals, hostile bool) error {
 			out.line("    %s", a.Text)
 		}
 	}
-	if hostile {
+	if hostile && len(r.Attacks) == 0 {
+		out.line("No attack was tried: they come from a policy's rules, such as args, bind and limits. remit check shows what is unguarded.")
+	} else if hostile {
 		out.line("Attacks stopped: %d. Got through: %d. Untested: %d. Accepted: %d.", r.count(attack.Held), r.count(attack.Through), r.count(attack.Untested), r.count(attack.Accepted))
 	}
 	return out.print(w)

@@ -196,6 +196,9 @@ func (c *checker) unknownVariable(name string) shape {
 	if hint := suggest.Hint(name, names); strings.HasSuffix(hint, "?") {
 		return c.failf("unknown name %q.%s", name, hint)
 	}
+	if slices.Contains(variables, "args") {
+		return c.failf("unknown name %q. An argument is written args.%[1]s. Text needs quotes of its own, as in '%[1]q'.", name)
+	}
 	return c.failf("unknown name %q. This expression can use: %s. Text needs quotes of its own, as in '%q'.", name, here, name)
 }
 

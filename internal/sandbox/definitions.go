@@ -73,7 +73,7 @@ func Resolve(p *policy.Policy, d Definitions) (Resolved, error) {
 		switch tool, ok := offers[server][name]; {
 		case !ok:
 			hint := suggest.Hint(name, slices.Collect(maps.Keys(offers[server])))
-			faults = append(faults, p.ErrorAt(fmt.Sprintf("No pin or catalogue defines %q.%s If the name is right, give a saved tools/list result that has it with --catalog FILE.", from, hint), path...))
+			faults = append(faults, p.ErrorAt(fmt.Sprintf("No pin or catalogue defines %q.%s If the name is right, run `remit lock`, or give a saved tools/list result that has it with --catalog FILE.", from, hint), path...))
 		case tool.ambiguous:
 			faults = append(faults, p.ErrorAt(fmt.Sprintf("The catalogues define %q in different ways. Name each one's server: --catalog SERVER=FILE.", name), path...))
 		case tool.unusable != nil && server == "":

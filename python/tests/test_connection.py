@@ -15,7 +15,7 @@ def test_a_bad_url_or_token_is_explained(url, secret):
 
 def test_a_url_and_a_token_may_come_from_a_file(gateway, token):
     with Remit(f"{gateway.url}/\r\n", f"{token}\r\n") as remit:
-        assert remit.start("clerk", user={"id": "clerk-1"}).id
+        assert remit.start("clerk", user="clerk-1").id
 
 
 @pytest.mark.parametrize(

@@ -83,19 +83,19 @@ class Remit:
         self,
         agent: str,
         *,
-        user: Mapping[str, Any] | None = None,
+        user: str | Mapping[str, Any] | None = None,
         user_token: str | None = None,
         request: str = "",
         after: str | None = None,
         tainted: bool = False,
     ) -> Run:
-        """Starts a run for a user: their `id` and any claims, or else their own token from the company's login.
+        """Starts a run for a user: their id, a mapping of `id` and claims, or else their token from the company's login.
 
         `request` is their own words, which the origin rule trusts. `after` is the id of their run before this one.
         """
         body: dict[str, object] = {"agent": agent, "request": request, "after": after, "tainted": tainted}
         if user is not None:
-            body["user"] = dict(user)
+            body["user"] = {"id": user} if isinstance(user, str) else dict(user)
         if user_token is not None:
             body["user_token"] = user_token
         started = self._connection.request("POST", "runs", body=body)
