@@ -73,11 +73,11 @@ func (b *bench) gateway() error {
 		if err != nil {
 			return err
 		}
-		b.rates.add(s.row(w.name, func(i int) string { return fmt.Sprintf("%.0f", scores[i].rate) })...)
-		ofProxy = append(ofProxy, scores[onSQLite].rate/scores[proxy].rate)
+		b.rates.add(s.row(w.name, func(i int) string { return fmt.Sprintf("%.0f", median(scores[i].rate)) })...)
+		ofProxy = append(ofProxy, scores[onSQLite].rate.over(scores[proxy].rate))
 		if !*alone {
-			ofVMCP = append(ofVMCP, scores[onSQLite].rate/scores[vmcp].rate)
-			postgresOfVMCP = append(postgresOfVMCP, scores[onPostgres].rate/scores[vmcp].rate)
+			ofVMCP = append(ofVMCP, scores[onSQLite].rate.over(scores[vmcp].rate))
+			postgresOfVMCP = append(postgresOfVMCP, scores[onPostgres].rate.over(scores[vmcp].rate))
 		}
 	}
 	for _, w := range b.chosen(lone) {
@@ -85,8 +85,8 @@ func (b *bench) gateway() error {
 		if err != nil {
 			return err
 		}
-		b.rates.add(s.row(w.name, func(i int) string { return fmt.Sprint(scores[i].latency.Microseconds(), " µs") })...)
-		slower = append(slower, float64(scores[onSQLite].latency)/float64(scores[proxy].latency))
+		b.rates.add(s.row(w.name, func(i int) string { return fmt.Sprintf("%.0f µs", median(scores[i].latency)) })...)
+		slower = append(slower, scores[onSQLite].latency.over(scores[proxy].latency))
 	}
 	b.rates.add(s.row("Peak memory", func(i int) string { return fmt.Sprintf("%.0f MB", s.contenders[i].peakMemory()) })...)
 
@@ -94,7 +94,7 @@ func (b *bench) gateway() error {
 	b.atLeast("The same, beside `vmcp`'s calls", "%.1f×", 8, ofVMCP...)
 	b.atLeast("The same on PostgreSQL", "%.1f×", 2, postgresOfVMCP...)
 	if !*alone {
-		b.atMost("Gateway's memory, beside `vmcp`'s", "%.2f×", 0.1, s.contenders[onSQLite].peakMemory()/s.contenders[vmcp].peakMemory())
+		b.atMost("Gateway's memory, beside `vmcp`'s", "%.3f×", 0.1, s.contenders[onSQLite].peakMemory()/s.contenders[vmcp].peakMemory())
 	}
 	b.atMost("Gateway, one connection, beside the proxy's latency: a read, a write", "%.1f×", 2, slower...)
 	return s.timeStdio("`remit stdio`, from start to its tool list")
@@ -130,7 +130,7 @@ func (b *bench) otherInput(w workload) error {
 		return err
 	}
 	rate := scores[onSQLite].rate
-	b.others.add(w.name, fmt.Sprintf("%.0f", rate), fmt.Sprintf("%.2f", rate/scores[proxy].rate), fmt.Sprintf("%.0f MB", s.contenders[onSQLite].peakMemory()))
+	b.others.add(w.name, fmt.Sprintf("%.0f", median(rate)), fmt.Sprintf("%.2f", rate.over(scores[proxy].rate)), fmt.Sprintf("%.0f MB", s.contenders[onSQLite].peakMemory()))
 	if w.variant == crowd {
 		return s.timeStdio("`remit stdio` to its tool list, among 1,000 tools")
 	}

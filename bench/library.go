@@ -19,7 +19,7 @@ func (b *bench) library() error {
 		if err != nil {
 			return err
 		}
-		b.atMost(call, "%.1f µs", 10, took["read"], took["write"])
+		b.atMost(call, "%.1f µs", 10, median(took["read"]), median(took["write"]))
 	}
 	const turn = "A model's turn with a tool call, beside the faster of eino and fantasy: 3 tools, 100 tools"
 	if !b.wanted(turn) {
@@ -30,10 +30,10 @@ func (b *bench) library() error {
 		return err
 	}
 	ratio := func(tools, calls int) float64 {
-		of := func(library string) float64 { return took[fmt.Sprintf("tools=%d/calls=%d/%s", tools, calls, library)] }
-		cell := func(library string) string { return fmt.Sprintf("%.1f µs", of(library)) }
+		of := func(library string) series { return took[fmt.Sprintf("tools=%d/calls=%d/%s", tools, calls, library)] }
+		cell := func(library string) string { return fmt.Sprintf("%.1f µs", median(of(library))) }
 		b.requests.add(fmt.Sprintf("%d tools, %s", tools, plural.Of(calls, "call")), cell("remit"), cell("eino"), cell("fantasy"))
-		return of("remit") / min(of("eino"), of("fantasy"))
+		return max(of("remit").over(of("eino")), of("remit").over(of("fantasy")))
 	}
 	b.atMost(turn, "%.2f×", 0.5, ratio(3, 1), ratio(100, 1))
 	b.atMost("The same, in a request with 9 such turns", "%.2f×", 0.5, ratio(3, 9), ratio(100, 9))
@@ -42,13 +42,13 @@ func (b *bench) library() error {
 
 var benchmarkLine = regexp.MustCompile(`(?m)^Benchmark\w+/(\S+?)(?:-\d+)?\s+\d+\s+([\d.]+) ns/op`)
 
-// goBenchmarks returns the median microseconds of each part of a package's benchmark.
-func (b *bench) goBenchmarks(dir, name string) (map[string]float64, error) {
+// goBenchmarks returns the microseconds of each part of a package's benchmark.
+func (b *bench) goBenchmarks(dir, name string) (map[string]series, error) {
 	program, err := b.build(name, "test", "-c", dir)
 	if err != nil {
 		return nil, err
 	}
-	times := map[string][]float64{}
+	times := map[string]series{}
 	for range *rounds {
 		out, err := exec.CommandContext(b.ctx, program, "-test.run=^$", "-test.bench=^"+name+"$", "-test.benchtime="+length.String()).CombinedOutput()
 		if err != nil {
@@ -59,9 +59,5 @@ func (b *bench) goBenchmarks(dir, name string) (map[string]float64, error) {
 			times[m[1]] = append(times[m[1]], nanos/1e3)
 		}
 	}
-	medians := map[string]float64{}
-	for part, all := range times {
-		medians[part] = median(all)
-	}
-	return medians, nil
+	return times, nil
 }

@@ -45,33 +45,26 @@ func mcpHeader(pairs ...string) http.Header {
 	return header
 }
 
-// score is calls per second, and their median latency.
-type score struct {
-	rate    float64
-	latency time.Duration
-}
+// score is calls per second, and their median latency in microseconds.
+type score struct{ rate, latency series }
 
-// race returns each contender's medians over the rounds.
+// race returns each contender's score.
 func (s *stage) race(w workload) ([]score, error) {
-	rates, latencies := make([][]float64, len(s.contenders)), make([][]time.Duration, len(s.contenders))
+	scores := make([]score, len(s.contenders))
 	for round := range 1 + *rounds {
 		for i, c := range s.contenders {
 			least := 0
 			if round == 0 {
 				least = w.history
 			}
-			got, err := c.load(s.ctx, w, least)
+			rate, latency, err := c.load(s.ctx, w, least)
 			if err != nil {
 				return nil, fmt.Errorf("%s, through %s: %w", w.name, c.name, err)
 			}
 			if round > 0 { // The first only warms up.
-				rates[i], latencies[i] = append(rates[i], got.rate), append(latencies[i], got.latency)
+				scores[i] = score{append(scores[i].rate, rate), append(scores[i].latency, latency.Seconds()*1e6)}
 			}
 		}
-	}
-	scores := make([]score, len(s.contenders))
-	for i := range scores {
-		scores[i] = score{median(rates[i]), median(latencies[i])}
 	}
 	return scores, nil
 }
@@ -80,11 +73,11 @@ func (s *stage) race(w workload) ([]score, error) {
 var serial atomic.Int64
 
 // load runs one round, in which each user makes at least so many calls.
-func (c *contender) load(ctx context.Context, w workload, least int) (score, error) {
+func (c *contender) load(ctx context.Context, w workload, least int) (rate float64, latency time.Duration, err error) {
 	for len(c.users) < w.connections {
 		header, err := c.connect(ctx, len(c.users))
 		if err != nil {
-			return score{}, err
+			return 0, 0, err
 		}
 		c.users = append(c.users, header)
 	}
@@ -118,8 +111,8 @@ func (c *contender) load(ctx context.Context, w workload, least int) (score, err
 		})
 	}
 	if err := all.Wait(); err != nil {
-		return score{}, err
+		return 0, 0, err
 	}
 	calls := slices.Concat(latencies...)
-	return score{float64(len(calls)) / time.Since(start).Seconds(), median(calls)}, nil
+	return float64(len(calls)) / time.Since(start).Seconds(), median(calls), nil
 }

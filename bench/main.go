@@ -90,3 +90,15 @@ type bench struct {
 func median[T cmp.Ordered](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
+
+// series holds a figure for each round.
+type series []float64
+
+// over compares round with round, since a machine's speed drifts.
+func (s series) over(other series) float64 {
+	ratios := make([]float64, len(s))
+	for i := range s {
+		ratios[i] = s[i] / other[i]
+	}
+	return median(ratios)
+}
