@@ -30,7 +30,7 @@ type agent struct {
 func (g *Gate) addAgents() error {
 	g.agents = make(map[string]*agent, len(g.policy.Agents))
 	for name, rules := range g.policy.Agents {
-		a := &agent{Agent: rules, name: name, line: g.policy.Line("agents", name), surface: map[string]*source{}, reaches: map[string]bool{name: true}}
+		a := &agent{Agent: rules, name: name, line: g.policy.Line("agents", name), surface: map[string]*source{}, reaches: map[string]bool{}}
 		a.Budget.Calls = cmp.Or(a.Budget.Calls, policy.DefaultCalls)
 		a.Budget.Time = cmp.Or(a.Budget.Time, policy.DefaultTime)
 		a.Budget.Turns = cmp.Or(a.Budget.Turns, policy.DefaultTurns)
@@ -40,11 +40,8 @@ func (g *Gate) addAgents() error {
 				a.sources = append(a.sources, s)
 			}
 		}
-		for next := slices.Clone(rules.Handoffs); len(next) > 0; next = next[1:] {
-			if !a.reaches[next[0]] {
-				a.reaches[next[0]] = true
-				next = append(next, g.policy.Agents[next[0]].Handoffs...)
-			}
+		for _, reached := range rule.Reach(g.policy, name) {
+			a.reaches[reached] = true
 		}
 		if rules.Callers != "" {
 			var err error

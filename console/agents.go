@@ -80,13 +80,10 @@ func limitText(l policy.Limit) string {
 
 // reachedBy gives, for each tool that only handoffs lead to, the nearest agent that has it.
 func reachedBy(p *policy.Policy, start string) map[string]string {
-	via, seen := map[string]string{}, map[string]bool{}
-	for next := []string{start}; len(next) > 0; next = next[1:] {
-		if name := next[0]; !seen[name] {
-			seen[name], next = true, append(next, p.Agents[name].Handoffs...)
-			for _, tool := range p.Agents[name].Tools {
-				via[tool] = cmp.Or(via[tool], name)
-			}
+	via := map[string]string{}
+	for _, name := range rule.Reach(p, start) {
+		for _, tool := range p.Agents[name].Tools {
+			via[tool] = cmp.Or(via[tool], name)
 		}
 	}
 	maps.DeleteFunc(via, func(_, agent string) bool { return agent == start })

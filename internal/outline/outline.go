@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/expr"
+	"github.com/remit/remit/internal/rule"
 	"github.com/remit/remit/internal/value"
 	"github.com/remit/remit/policy"
 )
@@ -63,17 +64,7 @@ func Without(all, some []string) []string {
 }
 
 // Reach returns an agent, and then all that its handoffs lead to.
-func (o *Outline) Reach(agent string) []string {
-	reach, seen := []string{agent}, map[string]bool{agent: true}
-	for i := 0; i < len(reach); i++ {
-		for _, next := range o.Agents[reach[i]].Handoffs {
-			if !seen[next] {
-				reach, seen[next] = append(reach, next), true
-			}
-		}
-	}
-	return reach
-}
+func (o *Outline) Reach(agent string) []string { return rule.Reach(o.Policy, agent) }
 
 // Reachable returns the tools that a run of the agent can call, its own first.
 func (o *Outline) Reachable(agent string) (tools []*Tool) {

@@ -105,12 +105,7 @@ func Compare(ctx context.Context, p *policy.Policy, pins map[string]remit.Defini
 // usedTools returns each "server/tool" and function that an entry or a fact names, in order.
 func usedTools(p *policy.Policy) []string {
 	var used []string
-	for name, tool := range p.Tools {
-		used = append(used, rule.From(p, name))
-		for _, fact := range tool.Facts {
-			used = append(used, fact.From)
-		}
-	}
+	rule.EachSource(p, func(from string, _ ...any) { used = append(used, from) })
 	slices.Sort(used)
 	return slices.Compact(used)
 }

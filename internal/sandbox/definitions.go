@@ -65,7 +65,7 @@ type Resolved map[string]Offer
 func Resolve(p *policy.Policy, d Definitions) (Resolved, error) {
 	resolved, offers := Resolved{}, map[string]map[string]Offer{}
 	var faults policy.Errors
-	eachSource(p, func(from string, path ...any) {
+	rule.EachSource(p, func(from string, path ...any) {
 		server, name := policy.SplitFrom(from)
 		if offers[server] == nil {
 			offers[server] = Offers(d, server)
@@ -87,16 +87,6 @@ func Resolve(p *policy.Policy, d Definitions) (Resolved, error) {
 		return nil, faults
 	}
 	return resolved, nil
-}
-
-// eachSource passes use each from of a tool or a fact, and where it stands.
-func eachSource(p *policy.Policy, use func(from string, path ...any)) {
-	for _, name := range slices.Sorted(maps.Keys(p.Tools)) {
-		use(rule.From(p, name), "tools", name, "from")
-		for _, fact := range slices.Sorted(maps.Keys(p.Tools[name].Facts)) {
-			use(p.Tools[name].Facts[fact].From, "tools", name, "facts", fact, "from")
-		}
-	}
 }
 
 // StoredPins returns what a store has pinned of the tools that p uses.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/rehearsal"
+	"github.com/remit/remit/internal/rule"
 	"github.com/remit/remit/policy"
 	"github.com/remit/remit/store"
 	"github.com/remit/remit/store/memory"
@@ -67,7 +68,7 @@ func New(ctx context.Context, p *policy.Policy, resolved Resolved, logger *slog.
 		catalogs[name] = &remit.Catalog{Withheld: map[string]error{}}
 		config.Servers[name] = server{catalogs[name]}
 	}
-	eachSource(p, func(from string, _ ...any) {
+	rule.EachSource(p, func(from string, _ ...any) {
 		owner, name := policy.SplitFrom(from)
 		offer := resolved[from]
 		if offer.unusable != nil {
