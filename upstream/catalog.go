@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,13 +93,19 @@ func (s *Server) fill(l *listing, entries []json.RawMessage) {
 		l.catalog = s.previous.catalog
 		return
 	}
-	l.catalog = newCatalog(names, l.tools, l.conn.mirrors())
-	for i := range l.catalog.Tools {
-		l.catalog.Tools[i].Call = s.caller(l.tools[l.catalog.Tools[i].Name])
+	l.catalog = s.callable(names, l.tools, l.conn.mirrors(), s.caller)
+}
+
+// callable returns a catalogue that is fit to leave the package, whose tools are called through caller.
+func (s *Server) callable(names []string, tools map[string]*tool, mirrors bool, caller func(*tool) func(context.Context, json.RawMessage) (remit.Output, error)) *remit.Catalog {
+	catalog := newCatalog(names, tools, mirrors)
+	for i := range catalog.Tools {
+		catalog.Tools[i].Call = caller(tools[catalog.Tools[i].Name])
 	}
-	for name, reason := range l.catalog.Withheld {
-		l.catalog.Withheld[name] = s.explain(reason)
+	for name, reason := range catalog.Withheld {
+		catalog.Withheld[name] = s.explain(reason)
 	}
+	return catalog
 }
 
 // ParseCatalog reads a saved answer to tools/list: the result, the whole

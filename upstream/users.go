@@ -91,13 +91,7 @@ func (u *users) merge(l *listing) {
 	if !changed {
 		return
 	}
-	u.merged = newCatalog(slices.Sorted(maps.Keys(u.offered)), u.offered, l.conn.mirrors())
-	for i := range u.merged.Tools {
-		u.merged.Tools[i].Call = u.caller(u.offered[u.merged.Tools[i].Name])
-	}
-	for name, reason := range u.merged.Withheld {
-		u.merged.Withheld[name] = u.server.explain(reason)
-	}
+	u.merged = u.server.callable(slices.Sorted(maps.Keys(u.offered)), u.offered, l.conn.mirrors(), u.caller)
 }
 
 func (u *users) caller(t *tool) func(context.Context, json.RawMessage) (remit.Output, error) {
