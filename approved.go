@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit/remit/internal/pause"
 	"github.com/remit/remit/internal/record"
 	"github.com/remit/remit/store"
 )
@@ -40,10 +41,7 @@ func (g *Gate) runApproved(ctx context.Context, work *sync.WaitGroup) error {
 			if !errors.Is(err, errNotHere) {
 				g.log.Error("cannot run an approved call", "approval", a.ID, "error", err)
 			}
-			select {
-			case <-time.After(retryEvery):
-			case <-ctx.Done():
-			}
+			_ = pause.For(ctx, retryEvery)
 		})
 	}
 	return err

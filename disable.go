@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit/remit/internal/pause"
 	"github.com/remit/remit/internal/record"
 	"github.com/remit/remit/internal/suggest"
 	"github.com/remit/remit/store"
@@ -71,12 +72,7 @@ func (g *Gate) setSwitch(ctx context.Context, name, by string, off bool) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case <-time.After(switchesFor):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return pause.For(ctx, switchesFor)
 }
 
 // Disabled returns the names of the tools and agents that are disabled, sorted.

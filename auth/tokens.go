@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit/remit/internal/pause"
 	"github.com/remit/remit/store"
 )
 
@@ -176,10 +177,5 @@ func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	if err != nil {
 		return fmt.Errorf("revoking %q: %w", id, err)
 	}
-	select {
-	case <-time.After(cacheTime):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return pause.For(ctx, cacheTime)
 }

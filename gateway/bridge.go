@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/mcp"
+	"github.com/remit/remit/internal/pause"
 )
 
 const (
@@ -122,10 +123,8 @@ func (b *bridge) watch(p *pipe, header http.Header, tried func()) {
 		if refused, ok := errors.AsType[*refusal](err); ok && refused.status < http.StatusInternalServerError && refused.status != http.StatusTooManyRequests {
 			return
 		}
-		select {
-		case <-p.reading.Done():
+		if pause.For(p.reading, reopenAfter) != nil {
 			return
-		case <-time.After(reopenAfter):
 		}
 		// The gateway may have restarted with another policy.
 		header = header.Clone()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/mcp"
+	"github.com/remit/remit/internal/pause"
 	"github.com/remit/remit/internal/scratch"
 )
 
@@ -149,12 +150,7 @@ func (s *eventStream) linger(ctx context.Context) (context.Context, context.Canc
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
 		defer cancel()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(keepAlive):
-			}
+		for pause.For(ctx, keepAlive) == nil {
 			if _, err := s.gateway.authenticate(ctx, s.token); err != nil {
 				return
 			}

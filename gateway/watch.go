@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit/remit"
 	"github.com/remit/remit/internal/mcp"
+	"github.com/remit/remit/internal/pause"
 )
 
 // watchPause is the least time between a watcher's looks. Where a server gives two
@@ -34,10 +35,7 @@ func (g *Gateway) watch(ctx context.Context, run *remit.Run, last *toolList, not
 			notify()
 		}
 		last = list
-		select {
-		case <-ctx.Done():
-		case <-time.After(watchPause):
-		}
+		_ = pause.For(ctx, watchPause)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/remit/remit"
+	"github.com/remit/remit/internal/pause"
 	"github.com/remit/remit/policy"
 )
 
@@ -49,10 +50,7 @@ func (c *courier) run(ctx context.Context) {
 			c.log.Error("cannot follow the requests to notify of", "error", err)
 		}
 		failing = err != nil
-		select {
-		case <-time.After(pollEvery):
-		case <-ctx.Done():
-		}
+		_ = pause.For(ctx, pollEvery)
 	}
 	if c.cursor.Holder == c.self {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopGrace)

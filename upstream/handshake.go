@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/mcp"
+	"github.com/remit/remit/internal/pause"
 )
 
 // probeTimeout is how long a server may be silent about server/discover before
@@ -183,29 +184,20 @@ func (c *connection) initialize(ctx context.Context, proposed mcp.Revision) agre
 // reports whether another is worth opening.
 func (c *connection) follow(listen func() (again bool)) {
 	const least, most = time.Second, 30 * time.Second
-	pause := least
+	gap := least
 	for began := time.Now(); listen(); began = time.Now() {
 		c.doubt() // the server may have restarted
 		if time.Since(began) > most {
-			pause = least
+			gap = least
 		}
-		if sleep(c.life, pause) != nil {
+		if pause.For(c.life, gap) != nil {
 			return
 		}
-		pause = min(2*pause, most)
+		gap = min(2*gap, most)
 	}
 }
 
 func (c *connection) subscribe() (again bool) {
 	response, err := c.ask(c.life, &request{method: mcp.MethodListen, revision: c.revision}, []byte(`"notifications":{"toolsListChanged":true}`))
 	return c.life.Err() == nil && response.Error == nil && !isRefusal(err)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/remit/remit/internal/mcp"
+	"github.com/remit/remit/internal/pause"
 )
 
 // httpTransport is streamable HTTP. It talks to an http.Transport with no
@@ -157,7 +158,7 @@ func (t *httpTransport) await(ctx context.Context, r *request, stream io.ReadClo
 			return found.message, found.err
 		case errors.Is(err, mcp.ErrTooLarge):
 			return mcp.Message{}, errTooLarge
-		case lastID == "" || r.revision.Stateless() || sleep(ctx, retry) != nil:
+		case lastID == "" || r.revision.Stateless() || pause.For(ctx, retry) != nil:
 			return mcp.Message{}, fmt.Errorf("its stream ended before the answer: %w", err)
 		}
 		if stream, err = t.openStream(ctx, lastID); err != nil {
